@@ -10,14 +10,14 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import accuracy, desk, faults, ledger, reuse, scoring, tau
+from benchmarks import accuracy, desk, faults, feeding, ledger, reuse, scoring, tau
 from benchmarks.bench import Bench
 from tests.support.servers import AWS
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
-        *(scoring.throughput, scoring.peers, scoring.service, scoring.latency, scoring.memory),
+        *(scoring.throughput, scoring.peers, scoring.service, scoring.latency, scoring.memory, feeding.feeding),
         *(ledger.million, ledger.commits, ledger.jobs, desk.desk, reuse.reuse, tau.tau, faults.drill),
         *(
             accuracy.same_answers,

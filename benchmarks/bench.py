@@ -16,6 +16,7 @@ import psutil
 from PIL import Image, JpegImagePlugin
 
 from benchmarks.seeding import seed_ledger
+from tests.support.pictures import write
 from tests.support.product import SHARED, Product
 from tests.support.servers import all_servers
 
@@ -75,6 +76,12 @@ class Bench:
             list(pool.map(vary, itertools.product(range(MIX_ROUNDS), (self.data / "eotg/photos").iterdir())))
         return self.folder / "mix"
 
+    @cached_property
+    def vga(self):
+        """The part of the mix that is 640 by 480."""
+        small = (path for path in self.mix.rglob("*.jpg") if Image.open(path).size == (640, 480))
+        return write(self.folder / "vga", {path.relative_to(self.mix): path.read_bytes() for path in small})
+
     def bucket_of(self, folder):
         s3 = self.servers[2]
         bucket = s3.new_bucket()
@@ -92,6 +99,12 @@ def seconds(function, *arguments):
     began = time.perf_counter()
     function(*arguments)
     return round(time.perf_counter() - began, 2)
+
+
+def cpu_seconds(pid):
+    """Of a process, and of its children, running or ended."""
+    root = psutil.Process(pid)
+    return sum(root.cpu_times()[:4]) + sum(sum(child.cpu_times()[:2]) for child in root.children())
 
 
 def p95_ms(times):

@@ -1,19 +1,20 @@
 """How the ledger behaves when it is large."""
 
 import multiprocessing
+import os
 import shutil
 import statistics
 import time
 import tracemalloc
 from unittest.mock import patch
 
-import psutil
-
-from benchmarks.bench import cost, seconds
+from benchmarks.bench import cost, cpu_seconds, seconds
 from benchmarks.scoring import decided_rate
 from benchmarks.seeding import seed_ledger
 from tests.support.ledger import Ledger
 from worker.intake import listing
+from worker.photos.fingerprint import Fingerprint
+from worker.scoring.reuse import store_prints
 from worker.storage.base import StoredFile
 from worker.storage.sources import Source
 from worker.store.database import open_database
@@ -55,16 +56,22 @@ def _relist(product):
     return {"seconds": taken, "python_mb": round(peak / 1e6, 1)}
 
 
-def _commit_until_done(settings, name, ready, go):
+def _commit_until_done(settings, name, ready, go, with_fingerprints):
     ledger = Ledger(open_database(settings), settings)
     ready.wait()
     go.wait()
     while leased := ledger.lease(name, BATCH):
+        if with_fingerprints:
+            store_prints(ledger.db, {photo.id: Fingerprint(os.urandom(96), os.urandom(1500)) for photo in leased})
         ledger.commit(leased, lambda _: 0.9, name)
 
 
-def commits(bench, photos=96_000):
+def commits(bench):
     """Leases, decisions, expert load, claims and the queue, with no photo read and no network run."""
+    return {"decisions": _commit_rate(bench, False), "with_fingerprints": _commit_rate(bench, True)}
+
+
+def _commit_rate(bench, with_fingerprints, photos=96_000):
     postgres, spawn = bench.servers[0], multiprocessing.get_context("spawn")
     with bench.product(database_url=postgres.new_database()) as product:
         ledger = Ledger(product.db, product.settings)
@@ -73,13 +80,13 @@ def commits(bench, photos=96_000):
         ledger.do(lambda connection: connection.exec_driver_sql("ANALYZE"))
         ready, go = spawn.Barrier(WORKERS + 1), spawn.Event()
         workers = [
-            spawn.Process(target=_commit_until_done, args=(product.settings, f"w{i}", ready, go))
+            spawn.Process(target=_commit_until_done, args=(product.settings, f"w{i}", ready, go, with_fingerprints))
             for i in range(WORKERS)
         ]
         for worker in workers:
             worker.start()
         ready.wait()
-        began, used = time.perf_counter(), _cpu_seconds(postgres.process.pid)
+        began, used = time.perf_counter(), cpu_seconds(postgres.process.pid)
         go.set()
         for worker in workers:
             worker.join()
@@ -88,13 +95,8 @@ def commits(bench, photos=96_000):
         assert product.count("decisions") == photos
         return {
             "decisions_a_second": round(photos / taken),
-            "postgres_cpu_ms_a_decision": round(1000 * (_cpu_seconds(postgres.process.pid) - used) / photos, 3),
+            "postgres_cpu_ms_a_decision": round(1000 * (cpu_seconds(postgres.process.pid) - used) / photos, 3),
         }
-
-
-def _cpu_seconds(pid):
-    root = psutil.Process(pid)
-    return sum(root.cpu_times()[:4]) + sum(sum(child.cpu_times()[:2]) for child in root.children())
 
 
 def jobs(bench):

@@ -9,11 +9,10 @@ import time
 
 import httpx
 import sqlalchemy as sa
-from PIL import Image
 
 from benchmarks.bench import memory_of, p95_ms, seconds, steady_rate
 from schemas.tables.ledger import decisions
-from tests.support.pictures import texture, write
+from tests.support.pictures import texture
 from tests.support.proxy import Relay
 from tests.support.servers import eventually
 
@@ -53,13 +52,9 @@ def peer_rate(name, folder):
 
 
 def throughput(bench):
-    vga = bench.folder / "vga"
-    for path in bench.mix.rglob("*.jpg"):
-        if Image.open(path).size == (640, 480):
-            write(vga, {path.relative_to(bench.mix): path.read_bytes()})
     return {
         "mix": embedded_rate(bench, bench.mix),
-        "vga": embedded_rate(bench, vga),
+        "vga": embedded_rate(bench, bench.vga),
         "ibean": embedded_rate(bench, bench.data / "ibean"),
         "plantvillage": embedded_rate(bench, bench.data / "plantvillage", 1),
     }

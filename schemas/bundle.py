@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, StringConstraints
 
-FORMAT = 1
+FORMAT = 2
+# A threshold that no score reaches.
+NEVER = 1e9
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -61,12 +63,13 @@ class Thresholds(Part):
     knn_healthy: float
     knn: float
     energy: float
+    novelty: float = NEVER
     router_confidence: Probability = 0.55
     expert_confidence: Probability = 0.5
 
 
 class Manifest(Part):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     labels: Labels
     backbone: Backbone
     expert_backbone: Backbone | None = None

@@ -22,6 +22,18 @@ class Route(StrEnum):
     FUSION = "fusion"
 
 
+EXPERT_ROUTES = (Route.ADAPTER, Route.FUSION)
+
+
+class Presence(StrEnum):
+    """Whether storage still holds the file that was received."""
+
+    PRESENT = "present"
+    REPLACED = "replaced"
+    REMOVED = "removed"
+    ERASED = "erased"
+
+
 class PhotoState(StrEnum):
     WAITING = "waiting"
     DECIDED = "decided"

@@ -14,6 +14,7 @@ class Triage:
     crop_confidence: float
     energy: float
     knn_distance: float
+    novelty: float
     stage: str | None = None
 
 

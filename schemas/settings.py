@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     runtime: Literal["auto", "float32", "eager"] = "auto"
     batch_size: int | None = Field(None, ge=1, le=4096)
     decoders: int | None = Field(None, ge=1, le=256)
+    gpu_decoders: int = Field(3, ge=0, le=32)
+    recorders: int | None = Field(None, ge=0, le=64)
     lease_seconds: int = Field(20, ge=2)
     log_format: Literal["text", "json"] = "text"
 

@@ -20,7 +20,7 @@ from worker.models.network import Network
 from worker.models.readout import Array, log_sum_exp, sigmoid
 
 # Shares of validation photos of covered crops that each threshold lets through.
-PAPER_SHARE, ALONE_SHARE, HEALTHY_SHARE = 0.95, 0.99, 0.98
+PAPER_SHARE, ALONE_SHARE, HEALTHY_SHARE, NOVELTY_SHARE = 0.95, 0.99, 0.98, 0.97
 REC_DAMAGED_TARGET, REC_HEALTHY_ENOUGH = 0.99, 0.97
 LOW_TAU, HIGHEST_TAU = 0.1, 0.5
 BANK_ROWS = 7500
@@ -78,7 +78,7 @@ def calibrate_triage(network: Network, val: Cached, bank: Bank, neighbours: int)
     features, damaged = val.clean[own], val.targets.damaged[own]
     logit = network.sentinel(features)[0]
     temperature = fit_temperature(torch.stack([torch.zeros_like(logit), logit], 1), damaged)
-    distance = Familiarity(bank.familiar(network.head.labels.others), neighbours).distance(features.numpy())
+    distance, novelty = Familiarity(bank.familiar(network.head.labels.others), neighbours).measure(features.numpy())
     energy = -log_sum_exp(network.head.route(features).numpy())
     alone = _letting_through(distance, ALONE_SHARE)
     healthy = distance[(damaged == 0).numpy()]
@@ -91,6 +91,7 @@ def calibrate_triage(network: Network, val: Cached, bank: Bank, neighbours: int)
             knn_alone=alone,
             knn_healthy=min(alone, _letting_through(healthy, HEALTHY_SHARE)) if len(healthy) else alone,
             knn=_letting_through(distance, PAPER_SHARE),
+            novelty=_letting_through(novelty, NOVELTY_SHARE),
             energy=_letting_through(energy, PAPER_SHARE),
         ),
     }

@@ -29,9 +29,7 @@ class Encoded:
     val: Cached
 
 
-def encode(
-    tuning: Tuning, views: int, data: Prepared, labels: Labels, work: Path, device: torch.device, seed: int
-) -> Encoded:
+def encode(tuning: Tuning, data: Prepared, labels: Labels, work: Path, device: torch.device, seed: int) -> Encoded:
     name = tuning.backbone.architecture
     log.info("Tuning %s on %d photos (%s)", name, len(data.of("train")), device)
     if tuning.from_starter:
@@ -41,7 +39,7 @@ def encode(
         encoder, origin = weights.best_at_hand(tuning.backbone, device)
     torch.manual_seed(seed)
     tune(Scaffold(encoder, labels_of(data.of("train"))), tuning, data, work / f"{name}.checkpoint", seed)
-    return Encoded(encoder, origin, *cache_features(encoder, data, labels, work, views))
+    return Encoded(encoder, origin, *cache_features(encoder, data, labels, work, tuning.views))
 
 
 def cache_features(encoder: Encoder, data: Prepared, labels: Labels, work: Path, views: int) -> tuple[Cached, Cached]:

@@ -10,6 +10,7 @@ from training.augment import augment
 from training.data.pixels import PixelFile
 from worker.models.network import Encoder
 from worker.progress import track
+from worker.tabular.writing import replacing
 
 BATCH = 32
 
@@ -38,6 +39,6 @@ def extract(encoder: Encoder, pixels: PixelFile, rows: Tensor, cache: Path, view
         batch = augment(batch, pixels.size) if view else batch
         with mixed_precision(device):
             features[chosen] = encoder(batch).half().cpu()
-    safetensors.torch.save_file({"features": features}, cache.with_suffix(".part"))
-    cache.with_suffix(".part").replace(cache)
+    with replacing(cache) as draft:
+        safetensors.torch.save_file({"features": features}, draft)
     return features

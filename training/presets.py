@@ -17,6 +17,10 @@ class Tuning:
     learning_rate: float
     # The share of its layers, from the input, that stay as pretrained. They cost the most and learn the least.
     frozen: float
+    # The picture sizes of equal parts of the epochs. Small pictures first teach nearly as much in half the time.
+    sizes: tuple[int, ...] = ()
+    # Augmented copies of each training photo that the heads see beside the clean one.
+    views: int = 2
     # Start from the starter bundle's backbone instead of downloading weights.
     from_starter: bool = False
 
@@ -25,17 +29,22 @@ class Tuning:
 class Preset:
     shared: Tuning
     expert: Tuning | None = None
-    # Augmented copies of each training photo that the heads see beside the clean one.
-    views: int = 2
 
 
 DINOV2_SMALL = Backbone(architecture="vit_small_patch14_dinov2.lvd142m", size=224)
-FAST = Tuning(Backbone(architecture=SMALL, size=224), epochs=20, learning_rate=1.5e-3, frozen=1 / 3)
+FAST = Tuning(
+    Backbone(architecture=SMALL, size=224),
+    epochs=25,
+    learning_rate=1.5e-3,
+    frozen=1 / 3,
+    sizes=(128, 160, 160, 160, 224),
+)
+EXPERT = Tuning(DINOV2_SMALL, epochs=8, learning_rate=6e-5, frozen=1 / 3, sizes=(126,) * 7 + (168,), views=0)
 
 PRESETS = {
-    "tiny": Preset(Tuning(Backbone(architecture=SMALL, size=96), 3, 1e-3, frozen=0.7, from_starter=True), views=1),
+    "tiny": Preset(Tuning(Backbone(architecture=SMALL, size=96), 3, 1e-3, frozen=0.7, views=1, from_starter=True)),
     "fast": Preset(FAST),
-    "accurate": Preset(FAST, expert=Tuning(DINOV2_SMALL, epochs=15, learning_rate=5e-5, frozen=0.5)),
+    "accurate": Preset(FAST, expert=EXPERT),
 }
 
 

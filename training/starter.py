@@ -5,18 +5,16 @@ import random
 import sys
 from pathlib import Path
 
-from PIL import Image, ImageEnhance
-
 from training.data.examples import DataSet, Example
 from training.data.layouts import read_data
+from training.far_views import heap, stand
 from training.presets import PRESETS
 from training.train import Recipe, train
 from worker.models.devices import torch_device
 
 CROPS = ("apple", "maize", "grape", "potato", "tomato", "bean")
 FIELD_SOURCES = ("plantdoc", "ibean")
-FAR_VIEWS = 400
-SIZE = 256
+FAR_VIEWS = 600
 RECIPE = Recipe(PRESETS["fast"], CROPS)
 
 
@@ -31,33 +29,11 @@ def starter_data(table: Path, scratch: Path) -> DataSet:
     for number in range(FAR_VIEWS):
         if not (path := scratch / f"{number}.jpg").exists():
             draw = random.Random(number)
-            crop = draw.choice([*CROPS, "maize", "maize", None])
+            compose, crop = (stand, "maize") if number % 2 else (heap, draw.choice([*CROPS, "maize", "maize", None]))
             leaves = [example.path for example in field if crop in (None, example.crop)]
-            far_view(leaves, draw.choice(scenes), draw).save(path, quality=90)
-        data.examples.append(Example(path, split="train", source="synthetic far views"))
+            compose(leaves, draw.choice(scenes), draw).save(path, quality=90)
+        data.examples.append(Example(path, split="train", source=f"synthetic {'stands' if number % 2 else 'heaps'}"))
     return data
-
-
-def far_view(leaves: list[Path], scene: Path, draw: random.Random) -> Image.Image:
-    """Field close-ups, shrunk and heaped up below a horizon.
-
-    No whole-plot photo is available to train on, so these stand in to teach the router that a plot is not a leaf.
-    """
-    canvas = Image.open(scene).convert("RGB").resize((2 * SIZE, 2 * SIZE))
-    horizon = draw.choice([0, draw.randint(SIZE // 4, SIZE)])
-    nearest, tall = draw.randint(70, 170), draw.uniform(1, 2.5)
-    soft_edge = Image.radial_gradient("L").point(lambda radius: max(0, min(255, 4 * (180 - radius))))
-    tiles = [Image.open(path).convert("RGB") for path in draw.sample(leaves, 10)]
-    y = horizon - nearest // 4
-    while y < canvas.height:
-        width = max(24, int(nearest * (0.4 + 0.6 * y / canvas.height)))
-        for x in range(-width // 2, canvas.width, width // 3):
-            size, angle = (width, int(width * tall)), draw.uniform(-35, 35)
-            tile, mask = (part.resize(size).rotate(angle, expand=True) for part in (draw.choice(tiles), soft_edge))
-            shaded = ImageEnhance.Brightness(tile).enhance(draw.uniform(0.4, 1.2))
-            canvas.paste(shaded, (x + draw.randint(-8, 8), y + draw.randint(-width // 3, width // 3)), mask)
-        y += width // 2
-    return canvas.resize((SIZE, SIZE), Image.Resampling.LANCZOS)
 
 
 if __name__ == "__main__":

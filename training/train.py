@@ -45,9 +45,7 @@ def train(data: DataSet, out: Path, recipe: Recipe, device: torch.device) -> Bun
     with workspace(out, data, recipe) as work:
         prepared = prepare(data, [tuning.backbone.size for tuning in tunings], work, recipe.seed)
         labels = checked_labels(prepared, recipe.crops)
-        shared, *own = (
-            encode(tuning, recipe.preset.views, prepared, labels, work, device, recipe.seed) for tuning in tunings
-        )
+        shared, *own = (encode(tuning, prepared, labels, work, device, recipe.seed) for tuning in tunings)
         return assemble(shared, own[0] if own else None, prepared, labels, recipe, out)
 
 
@@ -98,10 +96,10 @@ def with_metrics(
     manifest: Manifest, network: Network, bank: Bank, examples: list[Example], shared: Cached, expert: Cached
 ) -> Manifest:
     """Adds the figures of the validation split. The thresholds were set on it, so they flatter a little."""
-    distance = Familiarity(bank.familiar(manifest.labels.others), manifest.neighbours).distance(shared.clean.numpy())
+    measures = Familiarity(bank.familiar(manifest.labels.others), manifest.neighbours).measure(shared.clean.numpy())
     triage = (*network.sentinel(shared.clean), network.head.route(shared.clean))
     diagnosis = (*(network.expert_head or network.head)(expert.clean), network.extent(expert.clean)[:, 0])
-    outputs = ([*(logits.numpy() for logits in triage), distance], [logits.numpy() for logits in diagnosis])
+    outputs = ([*(logits.numpy() for logits in triage), *measures], [logits.numpy() for logits in diagnosis])
     figures = summary(Run(manifest, examples, [None] * len(examples), *outputs).photos)
     values = {name: figure["value"] if isinstance(figure, dict) else figure for name, figure in figures.items()}
     return manifest.model_copy(update={"metrics": {"val": {name: v for name, v in values.items() if v is not None}}})

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from timm.layers.attention import Attention
 from timm.models import group_parameters
 from torch import Tensor, nn
 
@@ -20,6 +21,7 @@ from training.presets import Tuning
 from worker.models.heads.base import cross_entropy
 from worker.models.network import Encoder
 from worker.progress import track
+from worker.tabular.writing import replacing
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,9 @@ def tune(model: Tunable, tuning: Tuning, data: Prepared, checkpoint: Path, seed:
     model.to(device)
     targets = targets_of(data.of("train"), model.labels)
     _freeze(encoder, tuning.frozen)
+    for attention in (module for module in encoder.modules() if isinstance(module, Attention)):
+        # On a CPU, the fused kernel's backward pass makes a step a third slower.
+        attention.fused_attn = device.type == "cuda"  # type: ignore[misc]
     steps = max(LEAST_STEPS_AN_EPOCH, math.ceil(len(rows) / BATCH))
     optimiser, schedule = _optimiser(model, tuning.learning_rate, steps * tuning.epochs)
     saved: dict[str, Any] = {"model": model, "optimiser": optimiser, "schedule": schedule}
@@ -77,7 +82,7 @@ def tune(model: Tunable, tuning: Tuning, data: Prepared, checkpoint: Path, seed:
         # Seeded by epoch, so that a resumed run ends where an unbroken one does.
         torch.manual_seed(seed * 10_000 + epoch)
         _train_mode(model)
-        size, total, started = _size_at(encoder, epoch / tuning.epochs), torch.zeros((), device=device), time.time()
+        size, total, started = _size_at(tuning, epoch), torch.zeros((), device=device), time.time()
         draws = torch.multinomial(targets.weight, steps * BATCH, replacement=True)
         for chosen in track(draws.split(BATCH), f"Epoch {epoch + 1} of {tuning.epochs}"):
             batch = augment(torch.from_numpy(pixels.read(rows[chosen].tolist())).to(device), size)
@@ -91,11 +96,9 @@ def tune(model: Tunable, tuning: Tuning, data: Prepared, checkpoint: Path, seed:
             total += loss.detach()
         log.info("Epoch %d of %d: loss %.3f, %.0f s", epoch + 1, tuning.epochs, total / steps, time.time() - started)
         state = {name: part.state_dict() for name, part in saved.items()}
-        torch.save(
-            state | {"epochs": epoch + 1, "seconds": (seconds := seconds + time.time() - started)},
-            checkpoint.with_suffix(".part"),
-        )
-        checkpoint.with_suffix(".part").replace(checkpoint)
+        seconds += time.time() - started
+        with replacing(checkpoint) as draft:
+            torch.save(state | {"epochs": epoch + 1, "seconds": seconds}, draft)
     return seconds
 
 
@@ -131,7 +134,7 @@ def _train_mode(model: nn.Module) -> None:
             module.eval()
 
 
-def _size_at(encoder: Encoder, progress: float) -> int:
-    """Early epochs run on smaller pictures, at twice the speed."""
-    size = encoder.backbone.size
-    return size if encoder.fixed_size or progress >= 0.6 else 32 * math.ceil(0.7 * size / 32)
+def _size_at(tuning: Tuning, epoch: int) -> int:
+    """Counted back from the end, so that even one epoch ends at the last size."""
+    sizes = tuning.sizes or (tuning.backbone.size,)
+    return sizes[-1 - (tuning.epochs - 1 - epoch) * len(sizes) // tuning.epochs]

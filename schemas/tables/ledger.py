@@ -90,6 +90,7 @@ decisions = Table(
     Column("crop_confidence", Float),
     Column("energy", Float),
     Column("knn_distance", Float),
+    Column("novelty", Float),
     Column("conditions", JSON(none_as_null=True)),
     Column("embedding", LargeBinary),
     # However workers race, a photo is decided once for each time that it was queued.

@@ -21,6 +21,15 @@ def test_racing_migrations_give_the_declared_schema(any_database):
         assert "up to date" in other.result()
 
 
+def test_a_database_of_the_first_schema_keeps_its_decisions(ledger):
+    ledger.add({"c/1.jpg": 0.9})
+    with ledger.db.write() as connection:
+        connection.execute(sa.text("ALTER TABLE decisions DROP COLUMN novelty"))
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '0001'"))
+    open_database(ledger.settings).engine.dispose()
+    assert ledger.sql("SELECT p_damaged, novelty FROM decisions") == [(0.9, None)]
+
+
 def test_a_newer_schema_is_refused(any_database):
     with any_database.db.write() as connection:
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))

@@ -12,8 +12,8 @@ from schemas.scores import Diagnosis, Triage
 from worker.models.readout import read_diagnoses
 from worker.scoring.outcome import decide, needs_expert
 
-GATES = Thresholds(knn_alone=0.5, knn_healthy=0.4, knn=0.3, energy=-3)
-TRIAGE = Triage(p_damaged=0.9, crop="maize", crop_confidence=0.9, energy=-5, knn_distance=0.1)
+GATES = Thresholds(knn_alone=0.5, knn_healthy=0.4, knn=0.3, energy=-3, novelty=2)
+TRIAGE = Triage(p_damaged=0.9, crop="maize", crop_confidence=0.9, energy=-5, knn_distance=0.1, novelty=1)
 RUST = Diagnosis("maize", "rust", 0.8, Route.ADAPTER)
 share = st.floats(0, 1)
 
@@ -26,6 +26,9 @@ share = st.floats(0, 1)
         ({"knn_distance": 0.31, "energy": -2}, None, ("unrecognised", "ood", None, None)),
         ({"knn_distance": 0.45, "p_damaged": 0.0}, None, ("unrecognised", "ood", None, None)),
         ({"knn_distance": math.nan, "p_damaged": 0.0}, None, ("unrecognised", "ood", None, None)),
+        ({"novelty": 2.1, "p_damaged": 0.0}, None, ("unrecognised", "ood", None, None)),
+        ({"novelty": 2.1}, RUST, ("uncertain", "adapter", "maize", "rust")),
+        ({"novelty": math.nan}, RUST, ("uncertain", "adapter", "maize", "rust")),
         ({"p_damaged": 0.29}, None, ("healthy", None, "maize", "healthy")),
         ({"p_damaged": 0.3}, RUST, ("damaged", "adapter", "maize", "rust")),
         ({"knn_distance": 0.45}, RUST, ("damaged", "adapter", "maize", "rust")),
@@ -42,7 +45,11 @@ def test_the_table_of_outcomes(scores, diagnosis, expected):
     assert needs_expert(triage, 0.3, GATES) == (diagnosis is not None)
 
 
-@given(st.builds(Triage, share, st.sampled_from(["maize", None]), share, st.floats(-9, 0), share), share, share)
+@given(
+    st.builds(Triage, share, st.sampled_from(["maize", None]), share, st.floats(-9, 0), share, st.floats(0, 3)),
+    share,
+    share,
+)
 def test_healthy_needs_open_gates_and_survives_a_higher_tau(triage, tau, other_tau):
     if decide(triage, RUST, tau, GATES).outcome == Outcome.HEALTHY:
         assert triage.crop and triage.knn_distance <= GATES.knn_healthy and triage.p_damaged < tau

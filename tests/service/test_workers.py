@@ -33,7 +33,8 @@ def through_two_workers(service, s3, cache, folder, *model):
     # Other machines: they see neither the bundle's folder nor each other's home.
     with Product(service.folder / "far", cache) as far, Product(service.folder / "embedded", cache) as embedded:
         far.env = service.env | {"CROPCLAIM_HOME": str(far.folder)}
-        workers = far.workers(2)
+        # The second commits through a pool, as a GPU worker does.
+        workers = far.workers(1) + far.configure(recorders=1).workers(1)
         rows = service.score(f"s3://{bucket}/in", *model)
         for worker in workers:
             worker.send_signal(signal.SIGTERM)

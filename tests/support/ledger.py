@@ -30,7 +30,7 @@ from worker.store.database import records
 from worker.store.policy import change_policy
 
 SOURCE = Source("s3://field", "in/")
-FAMILIAR = Triage(0, "maize", 0.99, -9, 0)
+FAMILIAR = Triage(0, "maize", 0.99, -9, 0, 1)
 DARK, STRANGE = "dark", "strange"
 
 

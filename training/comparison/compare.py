@@ -22,6 +22,7 @@ from training.presets import Tuning
 from training.workspace import workspace
 from worker.models.heads import HEADS
 from worker.models.heads.base import UNKNOWN
+from worker.tabular.writing import replacing
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ def compare(
 
         @cache
         def shared() -> Callable[[str, int], Trial]:
-            encoded = encode(protocol.tuning, 1, prepared, labels, work, device, 0)
+            encoded = encode(protocol.tuning, prepared, labels, work, device, 0)
             splits = [encoded.train, encoded.val, cache_split(encoded.encoder, prepared, labels, work, "test")]
             seconds = systems.backbone_seconds(encoded.encoder)
             return lambda name, seed: systems.on_features(name, seed, encoded.encoder, labels, splits, seconds)
@@ -69,8 +70,8 @@ def compare(
                     made = systems.end_to_end(name, seed, protocol.tuning, prepared, labels, work, device)
                 else:
                     made = shared()(name, seed)
-                np.savez(work / "draft.npz", **vars(made))
-                (work / "draft.npz").replace(kept)
+                with replacing(kept) as draft:
+                    np.savez(draft, **vars(made))
                 log.info("Trained %s with seed %d", name, seed)
             with np.load(kept) as stored:
                 return Trial(**{key: stored[key][scored] if stored[key].ndim else stored[key].item() for key in stored})

@@ -1,5 +1,6 @@
 """Trains one system with one seed, and gets its probabilities for the test photos."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from worker.models.heads import make_head
 from worker.models.heads.base import Head, cross_entropy
 from worker.models.heads.one_stage import FlatHead
 from worker.models.heads.soft_moe import SoftMoE
-from worker.models.network import Encoder
+from worker.models.network import Encoder, has_fixed_size
 from worker.models.readout import Array, read_diagnoses, softmax
 
 # The flat baselines, which are always trained end to end. v11's paper names no backbone.
@@ -91,7 +92,8 @@ def tuning_for(architecture: str, size: int, epochs: int) -> Tuning:
     backbone = weights.described(architecture, size)
     # Transformers lose their pretraining at the rate that suits convolutional networks.
     gentle = architecture.startswith(("vit", "deit", "swin", "convnext", "eva", "beit"))
-    return Tuning(backbone, epochs, 5e-5 if gentle else 1e-3, frozen=1 / 3)
+    sizes = () if has_fixed_size(architecture) else (32 * math.ceil(0.7 * size / 32),) * 2 + (size,)
+    return Tuning(backbone, epochs, 5e-5 if gentle else 1e-3, frozen=1 / 3, sizes=sizes, views=1)
 
 
 @torch.no_grad()

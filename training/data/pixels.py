@@ -12,9 +12,9 @@ from worker.batching import batched
 from worker.photos.decode import Pixels
 from worker.photos.errors import Unreadable, check_bytes
 from worker.progress import track
-from worker.scoring.decoders import usable_cores
 from worker.scoring.opening import Opened, open_photo
 from worker.scoring.outcome import unreadable
+from worker.scoring.processes import usable_cores
 
 
 def open_examples(examples: Sequence[Example], sizes: Sequence[int]) -> Iterator[Opened]:

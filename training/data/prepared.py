@@ -23,6 +23,7 @@ from worker.photos.alignment import same_picture
 from worker.photos.code_index import CodeIndex
 from worker.photos.fingerprint import Fingerprint, codes_of
 from worker.progress import track
+from worker.tabular.writing import replacing
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,8 @@ def prepare(data: DataSet, sizes: Sequence[int], work: Path, seed: int) -> Prepa
     files = {size: PixelFile(work, size) for size in sizes}
     record = work / "decoded.json"
     if not record.exists():
-        record.with_suffix(".part").write_text(json.dumps(_decode_all(data.examples, files)))
-        record.with_suffix(".part").replace(record)
+        with replacing(record) as draft:
+            draft.write_text(json.dumps(_decode_all(data.examples, files)))
     decoded = json.loads(record.read_text())
 
     examples = []

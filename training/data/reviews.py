@@ -3,8 +3,8 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,9 +16,11 @@ from schemas.tables.governance import audits
 from schemas.tables.ledger import decisions, manifest_rows, photos
 from training.data.examples import DataSet, Example, unify_spellings
 from training.workspace import work_folder
+from worker.claims.dossier import best_day
 from worker.progress import track
 from worker.storage.photos import stored_bytes
 from worker.store.database import Database, Record, records
+from worker.tabular.writing import replacing
 
 
 @contextmanager
@@ -69,8 +71,8 @@ def _assessed_photos(db: Database) -> list[Record]:
         return records(connection, query.order_by(photos.c.id))
 
 
-def _day(photo: Record) -> Any:
-    return (photo.taken_at and photo.taken_at.date()) or photo.date or photo.received_at.date()
+def _day(photo: Record) -> date:
+    return best_day(photo, photo.date)[0]
 
 
 def _label(photo: Record, is_latest: bool) -> tuple[str, str, str, float | None] | None:
@@ -87,8 +89,8 @@ def _label(photo: Record, is_latest: bool) -> tuple[str, str, str, float | None]
 
 def _fetch(settings: Settings, photo: Record, path: Path) -> bool:
     if data := stored_bytes(settings, photo):
-        path.with_suffix(".part").write_bytes(data)
-        path.with_suffix(".part").replace(path)
+        with replacing(path) as draft:
+            draft.write_bytes(data)
     return bool(data)
 
 

@@ -8,13 +8,12 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
-from schemas.labels import Outcome, Route, fold
+from schemas.labels import EXPERT_ROUTES, Outcome, fold
 from training.evaluation.observing import OTHERS, Observed
 
 Figures = dict[str, Any]
 ECE_BINS = 15
 EARLY_STAGES = {"s", "v", "sowing", "vegetative", "early"}
-ROUTED = (Route.ADAPTER, Route.FUSION)
 TITLES = {
     "accuracy": "Crop and condition right, abstention wrong",
     "rec_damaged": "Damaged not called healthy (Rec-Damaged)",
@@ -90,7 +89,7 @@ def summary(photos: Sequence[Observed]) -> Figures:
         "rec_damaged": share(not p.called_healthy for p in damaged),
         "rec_healthy": share(p.called_healthy for p in covered if p.example.damaged is False),
         "unrecognised": share(p.verdict.outcome == Outcome.UNRECOGNISED for p in covered),
-        "expert_load": share(p.verdict.route in ROUTED for p in photos),
+        "expert_load": share(p.verdict.route in EXPERT_ROUTES for p in photos),
         "retake": share(not p.was_judged for p in photos),
         "given_a_diagnosis": share(p.verdict.outcome == Outcome.DAMAGED for p in photos),
         "no_crop_called_healthy": share(p.called_healthy for p in others if p.example.is_no_crop),
@@ -152,5 +151,5 @@ def gate_auroc(photos: Sequence[Observed]) -> Figures:
     foreign = [not p.is_known for p in photos]
     if len(set(foreign)) < 2:
         return {}
-    measures = {"knn": [p.triage.knn_distance for p in photos], "energy": [p.triage.energy for p in photos]}
-    return {name: float(roc_auc_score(foreign, values)) for name, values in measures.items()}
+    measures = {"knn": "knn_distance", "novelty": "novelty", "energy": "energy"}
+    return {name: float(roc_auc_score(foreign, [getattr(p.triage, s) for p in photos])) for name, s in measures.items()}

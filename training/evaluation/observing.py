@@ -105,9 +105,9 @@ def observe(model: Model, data: DataSet, leave_out: Collection[int] = (), corrup
         if photos:
             features, *logits = model.runtime.triage([views[0] for views in photos])
             expert = model.runtime.expert(model.expert_inputs(photos, features))
-            outputs.append([*logits, model.familiarity.distance(features), *expert])
+            outputs.append([*logits, *model.familiarity.measure(features), *expert])
     if not examples:
         why = "; ".join(f"{len(names):,} because {why}" for why, names in data.left_out.items())
         raise BadInput(f"No photo is left to evaluate on. Left out: {why}.")
     joined = [np.concatenate(column) for column in zip(*outputs, strict=True)]
-    return Run(model.manifest, examples, poor, joined[:4], joined[4:])
+    return Run(model.manifest, examples, poor, joined[:5], joined[5:])

@@ -112,7 +112,7 @@ class Retraining:
         # Fails rather than falling back on the starter's backbone, which has seen the other sources.
         weights.pretrained(backbone, self.device)
         encoded = encode(
-            tuning_for(backbone.architecture, backbone.size, PAPER_EPOCHS), 1, data, labels, work, self.device, 0
+            tuning_for(backbone.architecture, backbone.size, PAPER_EPOCHS), data, labels, work, self.device, 0
         )
         test = cache_split(encoded.encoder, data, labels, work, "test")
         right, known = (

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
-from schemas.bundle import Manifest, Temperatures
+from schemas.bundle import NEVER, Manifest, Temperatures
 from schemas.labels import Outcome
 from training.data.examples import DataSet
 from training.evaluation.metrics import Figures, calibration, share, summary
@@ -17,7 +17,6 @@ from worker.photos.decode import Pixels
 TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 ROUTER_CONFIDENCES = (0.35, 0.45, 0.55, 0.65, 0.75, 0.9)
 CASCADE = ("rec_damaged", "rec_healthy", "expert_load", "unrecognised", "retake", "f1_expert", "f1_end_to_end")
-NEVER = 1e9
 
 
 def _cascade(photos: Sequence[Observed]) -> Figures:
@@ -37,14 +36,14 @@ def _with_thresholds(manifest: Manifest, **changes: float) -> Manifest:
 def gate_rules(run: Run) -> Figures:
     """Each rule is the shipped one with some of its thresholds moved out of the way."""
     knn = run.manifest.thresholds.knn
-    never_alone, always = {"knn_alone": NEVER, "knn_healthy": NEVER}, -NEVER
+    never_alone, always = {"knn_alone": NEVER, "knn_healthy": NEVER, "novelty": NEVER}, -NEVER
     rules: dict[str, dict[str, float]] = {
         "shipped": {},
         "none": never_alone | {"knn": NEVER},
         "energy": never_alone | {"knn": always},
         "knn": never_alone | {"energy": always},
         "and": never_alone,
-        "or": {"knn_alone": knn, "knn_healthy": knn, "knn": always},
+        "or": {"knn_alone": knn, "knn_healthy": knn, "knn": always, "novelty": NEVER},
     }
     figures = {}
     for name, changes in rules.items():

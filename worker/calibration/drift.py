@@ -8,7 +8,7 @@ from itertools import accumulate
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Outcome, Route
+from schemas.labels import EXPERT_ROUTES, Outcome
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
 from worker.calibration.in_force import DRIFT, InForce
@@ -69,7 +69,7 @@ def drift_alerts(connection: Connection, rules: InForce) -> dict[str, str]:
     keys = scored.c["crop", "region", "device", "recent", "bin"]
     counts = (
         sa.func.count().label("photos"),
-        sa.func.count().filter(scored.c.route.in_([Route.ADAPTER, Route.FUSION])).label("routed"),
+        sa.func.count().filter(scored.c.route.in_(EXPERT_ROUTES)).label("routed"),
         sa.func.count().filter(scored.c.outcome == Outcome.UNRECOGNISED).label("unrecognised"),
     )
     tallies: dict[str, tuple[Tally, Tally]] = defaultdict(lambda: (Tally(), Tally()))

@@ -11,12 +11,12 @@ from sqlalchemy import Connection
 from schemas.certificates import TauVersion
 from schemas.errors import BadInput
 from schemas.labels import Finding, fold
-from schemas.tables.claims import assessments, claims
+from schemas.tables.claims import claims
 from schemas.tables.governance import audits, revocations, tau_versions
 from worker.calibration import issuing
 from worker.calibration.in_force import InForce, in_force, recent_versions, version_numbered
 from worker.calibration.issuing import Audit, Restarts
-from worker.claims.dossier import CONCLUSIVE, STANDING_ASSESSMENTS
+from worker.claims.dossier import audit_answers
 from worker.claims.refresh import refresh_due
 from worker.models.roles import manifest_of
 from worker.store.activity import record
@@ -32,9 +32,7 @@ def load_audits(connection: Connection, rules: InForce, bundle: str | None) -> l
     """The window's audits in order of draw, each with its first blind answer. `bundle` None takes every bundle's."""
     recent = audits.c.drawn_at >= rules.now - timedelta(days=rules.policy.window_days)
     chosen = recent if bundle is None else sa.and_(recent, audits.c.bundle == bundle)
-    blind = STANDING_ASSESSMENTS.where(assessments.c.blind, assessments.c.finding.in_(CONCLUSIVE))
-    answered = blind.where(assessments.c.claim_id.in_(sa.select(audits.c.claim_id).where(chosen)))
-    answers = {answer.claim_id: answer for answer in reversed(records(connection, answered))}
+    answers = audit_answers(connection, sa.select(audits.c.claim_id).where(chosen))
     loaded = []
     for row in records(connection, sa.select(audits).where(chosen).order_by(audits.c.id)):
         answer = answers.get(row.claim_id)

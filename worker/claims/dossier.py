@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.certificates import Group
-from schemas.labels import Finding, Flag, Outcome, PhotoState, Task, Tie, fold, is_healthy
+from schemas.labels import Finding, Flag, Outcome, PhotoState, Presence, Task, Tie, fold, is_healthy
 from schemas.reasons import Reason
 from schemas.tables.claims import appeals, assessments, claims, retractions, review_queue
 from schemas.tables.governance import audits
@@ -63,7 +63,7 @@ class Dossier:
     @cached_property
     def photos(self) -> list[Record]:
         """Overwriting or deleting a photo does not withdraw it. Only a useless one is made good by its replacement."""
-        return [p for p in self.all_photos if p.presence != "replaced" or p.p_damaged is not None or _waits(p)]
+        return [p for p in self.all_photos if p.presence != Presence.REPLACED or p.p_damaged is not None or _waits(p)]
 
     @cached_property
     def judged(self) -> list[Record]:
@@ -122,11 +122,8 @@ class Dossier:
         return {row.photo_id: row for row in self.manifest_rows}
 
     def day_of(self, photo: Record) -> tuple[date, str]:
-        """The best that is known of when a photo was taken, and how it is known."""
-        if photo.taken_at:
-            return photo.taken_at.date(), "taken"
         row = self.listed.get(photo.id)
-        return (row.date, "listed") if row and row.date else (photo.received_at.date(), "received")
+        return best_day(photo, row.date if row else None)
 
     @cached_property
     def flags(self) -> dict[int, list[Flag]]:
@@ -212,12 +209,25 @@ class Dossier:
         return Reason(claim.reason) if settled else None
 
 
+def best_day(photo: Record, listed: date | None) -> tuple[date, str]:
+    """The best that is known of when a photo was taken, and how it is known."""
+    if photo.taken_at:
+        return photo.taken_at.date(), "taken"
+    return (listed, "listed") if listed else (photo.received_at.date(), "received")
+
+
 def _waits(photo: Record) -> bool:
     return bool(photo.state == PhotoState.WAITING)
 
 
 def answer_of(row: Record) -> Answer:
     return Answer(row.id, Task(row.task), Finding(row.finding), row.cause, row.extent, row.wants_second_opinion)
+
+
+def audit_answers(connection: Connection, among_claims: Query) -> dict[int, Record]:
+    """An audit's label is its claim's first conclusive blind answer."""
+    blind = (assessments.c.blind, assessments.c.finding.in_(CONCLUSIVE), assessments.c.claim_id.in_(among_claims))
+    return {answer.claim_id: answer for answer in reversed(records(connection, STANDING_ASSESSMENTS.where(*blind)))}
 
 
 def load_claims(connection: Connection, ids: Collection[int], lock: bool = False) -> list[Record]:

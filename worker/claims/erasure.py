@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import BadInput, NotFound
-from schemas.labels import ClaimStatus, PhotoState
+from schemas.labels import ClaimStatus, PhotoState, Presence
 from schemas.reasons import Reason
 from schemas.settings import Settings
 from schemas.tables.claims import claim_folders, claims, notes, review_queue
@@ -17,7 +17,7 @@ from schemas.tables.ledger import copies, fingerprints, heat_maps, manifest_rows
 from worker import clock
 from worker.claims.dossier import load_claims
 from worker.intake.grouping import home_keys
-from worker.intake.ledger import ERASED, INTAKE, REPLACED
+from worker.intake.ledger import INTAKE
 from worker.storage.sources import ZIP, open_writable
 from worker.store.activity import record
 from worker.store.database import Database, among, lock, records
@@ -65,11 +65,11 @@ def erase_claims(db: Database, settings: Settings, ids: list[int], author: str) 
     for claim_id in ids:
         with db.read() as connection:
             held = sa.select(*photos.c["bucket", "key", "version", "presence"]).where(photos.c.claim_id == claim_id)
-            files = [file for file in records(connection, held) if file.presence != ERASED]
+            files = [file for file in records(connection, held) if file.presence != Presence.ERASED]
         for file in files:
             if file.bucket.startswith(ZIP):
                 archives.add(file.bucket.removeprefix(ZIP))
-            elif file.presence != REPLACED:
+            elif file.presence != Presence.REPLACED:
                 try:
                     open_writable(file.bucket, settings).erase(file.key)
                 except OSError as error:
@@ -99,10 +99,10 @@ def _anonymise(connection: Connection, claim_id: int, author: str) -> None:
         these.where(photos.c.state == PhotoState.WAITING).values(state=PhotoState.FAILED, error="Erased.")
     )
     unnamed = {
-        "bucket": ERASED,
+        "bucket": Presence.ERASED,
         "key": sa.cast(photos.c.id, sa.Text),
         "name": "",
-        "presence": ERASED,
+        "presence": Presence.ERASED,
         "leased_by": None,
     }
     connection.execute(these.values(unnamed | dict.fromkeys(("taken_at", "latitude", "longitude", "device"))))

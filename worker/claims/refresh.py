@@ -20,7 +20,8 @@ from worker import clock
 from worker.calibration.in_force import InForce, in_force, perils_key
 from worker.claims.dossier import AUDIT_LIFE, Dossier, load_claims, load_dossiers
 from worker.claims.status import Standing, standing
-from worker.store.database import Database, Record, among, update_each
+from worker.store.bulk import insert_each, update_each
+from worker.store.database import Database, Record, among
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ class _Changes:
         if self.unqueued:
             connection.execute(review_queue.delete().where(among(connection, review_queue.c.claim_id, self.unqueued)))
         for table, rows in self.added.items():
-            connection.execute(table.insert(), rows)
+            insert_each(connection, table, rows)
         for table, rows in self.updated.items():
             update_each(connection, table, rows, "claim_id" if table is review_queue else "id")
 

@@ -14,7 +14,8 @@ from worker.claims.dossier import load_claims
 from worker.claims.refresh import claims_with_copies
 from worker.intake.names import comparable
 from worker.storage.sources import Source
-from worker.store.database import among, update_each
+from worker.store.bulk import update_each
+from worker.store.database import among
 
 
 class Home(NamedTuple):
@@ -58,7 +59,9 @@ def claims_for(connection: Connection, source: Source, homes: Iterable[Home]) ->
         # Seen from further up, "c1" becomes "north/c1", and no longer looks the same as "south/c1".
         if len(name := wanted[row.key].name) > len(row.name):
             renamed.append({"id": row.id, "name": name, "search_name": comparable(name), "source": str(source)})
-    update_each(connection, claims, sorted(renamed, key=lambda row: row["id"]))
+    if renamed:
+        load_claims(connection, [row["id"] for row in renamed], lock=True)
+        update_each(connection, claims, renamed)
     adopted = sa.select(claim_folders).where(among(connection, claim_folders.c.key, wanted))
     found |= {row.key: row.claim_id for row in connection.execute(adopted)}
     existed = set(found.values())

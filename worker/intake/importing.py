@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Tie, fold
+from schemas.labels import Presence, Tie, fold
 from schemas.tables.claims import claim_folders, claims
 from schemas.tables.ledger import manifest_rows, photos
 from worker import clock
@@ -19,13 +19,14 @@ from worker.batching import batched
 from worker.claims.dossier import load_claims
 from worker.claims.refresh import refresh_claims
 from worker.intake.grouping import folder_key, move_photos, new_claim
-from worker.intake.ledger import INTAKE, PRESENT
+from worker.intake.ledger import INTAKE
 from worker.intake.listing import in_source
 from worker.intake.manifest import ClaimManifest, ListedClaim
 from worker.intake.matching import match_names
 from worker.intake.names import file_name
 from worker.storage.sources import Source
-from worker.store.database import Database, Query, among, count, insert, lock, starts_with, update_each
+from worker.store.bulk import update_each
+from worker.store.database import Database, Query, among, count, insert, lock, starts_with
 
 FIELDS = (
     "plot",
@@ -142,7 +143,9 @@ def mismatches(connection: Connection, source: Source, manifest: ClaimManifest) 
     lists_photos = any(claim.photos for claim in manifest.claims)
     tie = photos.c.tie if lists_photos else claims.c.tie
     unlisted = (
-        sa.select(photos.c.key).join(claims).where(in_source(source), photos.c.presence == PRESENT, tie != Tie.MANIFEST)
+        sa.select(photos.c.key)
+        .join(claims)
+        .where(in_source(source), photos.c.presence == Presence.PRESENT, tie != Tie.MANIFEST)
     )
     return Mismatches(
         count(connection, rows),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import PhotoState, Tie
+from schemas.labels import PhotoState, Presence, Tie
 from schemas.tables.claims import claims
 from schemas.tables.ledger import photos
 from worker import clock
@@ -21,7 +21,6 @@ from worker.storage.sources import Source
 from worker.store.database import Database, Record, among, lock, records
 
 INTAKE = "intake"
-PRESENT, REPLACED, REMOVED, ERASED = "present", "replaced", "removed", "erased"
 BACK_IN_QUEUE = {"state": PhotoState.WAITING.value, "attempts": 0, "error": None, "next_attempt_at": None}
 
 
@@ -56,10 +55,12 @@ def compare(connection: Connection, source: Source, files: Sequence[StoredFile])
         rows = versions[file.key]
         if same := next((row for row in rows if row.version == file.version), None):
             result.known.append(same.id)
-            result.returned += [same] if same.presence != PRESENT else []
+            result.returned += [same] if same.presence != Presence.PRESENT else []
         else:
             result.new.append(file)
-        result.replaced += [row for row in rows if row is not same and row.presence in (PRESENT, REMOVED)]
+        result.replaced += [
+            row for row in rows if row is not same and row.presence in (Presence.PRESENT, Presence.REMOVED)
+        ]
         folder = file.key.removeprefix(source.prefix).rpartition("/")[0]
         for row in rows if folder else ():
             if row.claim_tie == Tie.ALONE or (row.claim_tie == Tie.FOLDER and len(folder) > len(row.claim_name)):
@@ -89,8 +90,8 @@ def _enter(connection: Connection, source: Source, files: list[StoredFile], fres
             chosen = among(connection, photos.c.id, [row.id for row in rows])
             connection.execute(photos.update().where(chosen, *conditions).values(values))
 
-    mark(found.replaced, presence=REPLACED)
-    mark(found.returned, presence=PRESENT)
+    mark(found.replaced, presence=Presence.REPLACED)
+    mark(found.returned, presence=Presence.PRESENT)
     mark(found.returned, photos.c.state == PhotoState.FAILED, **BACK_IN_QUEUE)
     moves = {row.id: claim_of[homes[row.key].key] for row in found.regrouped if row.claim_tie == Tie.ALONE}
     touched |= move_photos(connection, moves, Tie.FOLDER)
@@ -112,5 +113,5 @@ def _enter(connection: Connection, source: Source, files: list[StoredFile], fres
 
 def mark_removed(connection: Connection, bucket: str, keys: Collection[str]) -> None:
     """A removed photo leaves reports of its source. Its decision, and its weight in its claim, stay."""
-    chosen = (photos.c.bucket == bucket, among(connection, photos.c.key, keys), photos.c.presence == PRESENT)
-    connection.execute(photos.update().where(*chosen).values(presence=REMOVED))
+    chosen = (photos.c.bucket == bucket, among(connection, photos.c.key, keys), photos.c.presence == Presence.PRESENT)
+    connection.execute(photos.update().where(*chosen).values(presence=Presence.REMOVED))

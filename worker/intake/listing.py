@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from schemas import limits
 from schemas.errors import BadInput
+from schemas.labels import Presence
 from schemas.settings import Settings
 from schemas.tables.ledger import photos
 from worker.batching import batched
-from worker.intake.ledger import PRESENT, compare, enter, mark_removed
+from worker.intake.ledger import compare, enter, mark_removed
 from worker.intake.names import PHOTO_SIGNATURE, has_no_known_type, is_litter, is_photo_name
 from worker.photos.errors import Unreadable
 from worker.storage.base import Bucket, Gone, StoredFile
@@ -92,7 +93,7 @@ def list_source(
 
 
 def _mark_unseen(db: Database, source: Source, last_id: int, seen: bytearray) -> None:
-    present = sa.select(*photos.c["id", "key"]).where(in_source(source), photos.c.presence == PRESENT)
+    present = sa.select(*photos.c["id", "key"]).where(in_source(source), photos.c.presence == Presence.PRESENT)
     with db.read() as reading:
         rows = reading.execute(present.where(photos.c.id <= last_id).execution_options(yield_per=10_000))
         unseen = (key for photo_id, key in rows if not seen[photo_id // 8] >> photo_id % 8 & 1)

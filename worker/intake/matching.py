@@ -6,13 +6,14 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Tie
+from schemas.labels import Presence, Tie
 from schemas.tables.claims import claims
 from schemas.tables.ledger import manifest_rows, photos
 from worker.intake.grouping import claims_for, home_of, move_photos
 from worker.intake.names import comparable
 from worker.storage.sources import Source
-from worker.store.database import Record, among, records, update_each
+from worker.store.bulk import update_each
+from worker.store.database import Record, among, records
 
 AMBIGUOUS = "several photos have this name; give its folder too"
 CONTESTED = "the manifest lists this photo under more than one claim"
@@ -41,7 +42,7 @@ def match_names(connection: Connection, bucket: str, names: Collection[str]) -> 
         found = candidates(namesakes, [key for key in versions[name] if key.startswith(prefix)], prefix)
         for row, keys in zip(namesakes, found, strict=True):
             # A photo that was moved leaves its old key behind in the ledger.
-            keys = [key for key in keys if any(v.presence == "present" for v in versions[name][key])] or keys
+            keys = [key for key in keys if any(v.presence == Presence.PRESENT for v in versions[name][key])] or keys
             matches[row.id] = (None, AMBIGUOUS if keys else None)
             if len(keys) == 1:
                 claimants[name, keys[0]].append(row)

@@ -1,4 +1,4 @@
-"""How far a photo lies from the training photos: the kNN gate's measure."""
+"""How far a photo lies from the training photos: the kNN gates' measures."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from worker.neighbours import exact_index
 
 Floats = NDArray[np.float32]
+# Copies of one training photo are no distance apart.
+LEAST_SPREAD = 1e-3
 
 
 def unit(vectors: NDArray[Any]) -> Floats:
@@ -26,9 +28,17 @@ class Familiarity:
             self.resources = faiss.StandardGpuResources()
             self.index = faiss.index_cpu_to_gpu(self.resources, 0, self.index)
         self.index.add(unit(bank))
+        # Found as they are needed: all at once would delay the first photo by a second.
+        self.bank, self.spread = bank, np.full(len(bank), np.nan, np.float32)
 
-    def distance(self, features: NDArray[Any]) -> Floats:
-        """Cosine distance to the k-th nearest training photo."""
-        similarity, _ = self.index.search(unit(features), self.neighbours)
-        distance: Floats = 1 - similarity[:, -1]
-        return distance
+    def measure(self, features: NDArray[Any]) -> tuple[Floats, Floats]:
+        """The cosine distance to the k-th nearest training photo, and the novelty.
+
+        Novelty is how far the nearest training photos are, over how far their own nearest are. Studio photos lie
+        close together and field photos far apart, and one threshold on this ratio suits both.
+        """
+        similarity, nearest = self.index.search(unit(features), self.neighbours)
+        if len(unmet := np.unique(nearest[np.isnan(self.spread[nearest])])):
+            around, _ = self.index.search(unit(self.bank[unmet]), min(self.neighbours + 1, len(self.bank)))
+            self.spread[unmet] = (1 - around[:, 1:]).sum(1) / self.neighbours
+        return 1 - similarity[:, -1], (1 - similarity).mean(1) / self.spread[nearest].mean(1).clip(LEAST_SPREAD)

@@ -32,7 +32,7 @@ class Model:
         if not photos:
             return [], np.empty((0, len(self.projection)), np.float32)
         features, damage, stages, crops = self.runtime.triage([views[0] for views in photos])
-        return read_triage(self.manifest, damage, stages, crops, self.familiarity.distance(features)), features
+        return read_triage(self.manifest, damage, stages, crops, *self.familiarity.measure(features)), features
 
     def diagnose(self, photos: Sequence[Views], features: Array) -> list[Diagnosis]:
         if not photos:

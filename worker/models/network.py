@@ -24,6 +24,10 @@ def pretrained_facts(architecture: str) -> Any:
     raise BadInput(f"timm has no architecture {architecture!r}.")
 
 
+def has_fixed_size(architecture: str) -> bool:
+    return architecture != simple_cnn.NAME and bool(pretrained_facts(architecture).fixed_input_size)
+
+
 class Encoder(nn.Module):
     """Pixels, as 0 to 255 in NHWC order, to pooled features."""
 
@@ -33,9 +37,10 @@ class Encoder(nn.Module):
     def __init__(self, backbone: Backbone, pretrained: bool = False) -> None:
         super().__init__()
         self.backbone, name = backbone, backbone.architecture
-        self.fixed_size = name != simple_cnn.NAME and bool(pretrained_facts(name).fixed_input_size)
         # Transformers are built for one input size; convolutional networks take no such argument.
-        options: dict[str, Any] = {"img_size": backbone.size} if self.fixed_size else {}
+        options: dict[str, Any] = {"img_size": backbone.size} if has_fixed_size(name) else {}
+        if name.startswith("vit_"):
+            options["dynamic_img_size"] = True
         self.net: Any = (
             simple_cnn.SimpleCnn()
             if name == simple_cnn.NAME

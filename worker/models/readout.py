@@ -34,16 +34,18 @@ def log_odds(probabilities: Array) -> Array:
     return odds
 
 
-def read_triage(manifest: Manifest, damage: Array, stages: Array, crops: Array, distance: Array) -> list[Triage]:
+def read_triage(
+    manifest: Manifest, damage: Array, stages: Array, crops: Array, distance: Array, novelty: Array
+) -> list[Triage]:
     labels = manifest.labels
     crop_names = [*labels.crop_names, None]
     stage_names = [*labels.stages, None]
     p_damaged = sigmoid(damage / manifest.sentinel_temperature)
     p_crop = softmax(crops / manifest.temperatures.router)
-    columns = (p_damaged, p_crop.argmax(1), p_crop.max(1), -log_sum_exp(crops), distance, stages.argmax(1))
+    columns = (p_damaged, p_crop.argmax(1), p_crop.max(1), -log_sum_exp(crops), distance, novelty, stages.argmax(1))
     return [
-        Triage(p, crop_names[crop], confidence, energy, far, stage_names[stage])
-        for p, crop, confidence, energy, far, stage in zip(*(column.tolist() for column in columns), strict=True)
+        Triage(p, crop_names[crop], confidence, energy, far, novel, stage_names[stage])
+        for p, crop, confidence, energy, far, novel, stage in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 

@@ -36,16 +36,20 @@ class Picture:
         return np.asarray(self.image.resize((size, size), Image.Resampling.BILINEAR))
 
 
-def decode(data: bytes, at_least: int) -> Picture:
-    """Decode so that both sides keep `at_least` pixels, where the original has them."""
+def decode(data: bytes, at_least: int, reduced: Image.Image | None = None) -> Picture:
+    """Decode so that both sides keep `at_least` pixels, where the original has them.
+
+    `reduced` is the file's pixels, where a GPU has decoded them already.
+    """
     check_bytes(len(data))
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as opened:
             width, height = opened.size
             _check_pixels(opened)
-            opened.draft("RGB", (at_least, at_least))
-            opened.load()
-            image = _rgb(opened)
+            if (image := reduced) is None:
+                opened.draft("RGB", (at_least, at_least))
+                opened.load()
+                image = _rgb(opened)
             capture, turn = read_capture(opened), read_orientation(opened)
             if (factor := min(image.size) // at_least) > 1:
                 image = image.reduce(factor)

@@ -8,11 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Outcome, PhotoState
+from schemas.labels import Outcome, PhotoState, Presence
 from schemas.reasons import REASON_WORDS, Reason
 from schemas.tables.claims import assessments, claims, payments
 from schemas.tables.ledger import decisions, manifest_rows, photos
-from worker.intake.ledger import PRESENT
 from worker.intake.listing import in_source
 from worker.storage.sources import Source, address
 from worker.store.database import Query
@@ -58,7 +57,7 @@ class Filters:
 
     def of_photos(self) -> list[sa.ColumnElement[bool]]:
         wanted = (
-            sa.and_(in_source(self.source), photos.c.presence == PRESENT) if self.source else None,
+            sa.and_(in_source(self.source), photos.c.presence == Presence.PRESENT) if self.source else None,
             OUTCOME.in_([self.outcome]) if self.outcome else None,
             photos.c.state == self.state if self.state else None,
             photos.c.flags != "" if self.flagged else None,

@@ -10,7 +10,8 @@ from schemas.reasons import Reason
 from schemas.review import Assessment, Claim, Page
 from schemas.tables.claims import assessments, claims, feed
 from worker.claims.finding import matching
-from worker.store.database import Database, Record, among, lock, records, update_each
+from worker.store.bulk import update_each
+from worker.store.database import Database, Record, among, lock, records
 
 NUMBERED_AT_ONCE = 2000
 

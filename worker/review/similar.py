@@ -8,9 +8,9 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from schemas.labels import Presence
 from schemas.tables.claims import assessments, claims
 from schemas.tables.ledger import decisions, photos
-from worker.intake.ledger import PRESENT
 from worker.store.database import Database, Record, records
 
 RECENT_CLAIMS, MOST_PHOTOS = 4000, 20_000
@@ -67,7 +67,9 @@ class SimilarPhotos:
             sa.select(photos.c.id, decisions.c.embedding, labels)
             .select_from(labels.join(photos, photos.c.claim_id == labels.c.claim_id))
             .join(decisions, decisions.c.id == photos.c.decision_id)
-            .where(decisions.c.bundle == bundle, decisions.c.embedding.is_not(None), photos.c.presence == PRESENT)
+            .where(
+                decisions.c.bundle == bundle, decisions.c.embedding.is_not(None), photos.c.presence == Presence.PRESENT
+            )
         )
         with self.db.read() as connection:
             rows = records(connection, query.limit(MOST_PHOTOS))

@@ -8,23 +8,22 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import Forbidden, NotFound
-from schemas.labels import Outcome, Task
+from schemas.labels import Outcome, Presence, Task
 from schemas.review import ClaimDetail, Copy, Decision, Photo, Step
 from schemas.tables.access import users
 from schemas.tables.claims import claims, viewings
 from schemas.tables.ledger import copies, decisions, photos
 from worker.access.roles import Right, User
 from worker.claims.dossier import Dossier
-from worker.intake.ledger import PRESENT
 from worker.reports.story import steps_of
 from worker.review.assessing import dossier_of, has_seen_model, model_answer
 from worker.review.listing import claim_summaries, visible_flags
 from worker.store.database import Database, Record, among, insert, records
 
 GONE = {
-    "replaced": "A newer file has replaced it.",
-    "removed": "It was removed from storage.",
-    "erased": "It was erased.",
+    Presence.REPLACED: "A newer file has replaced it.",
+    Presence.REMOVED: "It was removed from storage.",
+    Presence.ERASED: "It was erased.",
 }
 
 
@@ -110,7 +109,7 @@ def _photos(connection: Connection, dossier: Dossier, blind: bool) -> list[Photo
             state=photo.state,
             day=day,
             day_is=day_is,
-            viewable=photo.presence == PRESENT and photo.outcome not in (None, Outcome.UNREADABLE),
+            viewable=photo.presence == Presence.PRESENT and photo.outcome not in (None, Outcome.UNREADABLE),
             problem=GONE.get(photo.presence) or photo.error or (photo.reason if photo.p_damaged is None else None),
             flags=visible_flags(dossier.flags[photo.id], blind),
             copies=elsewhere[photo.id][:4],

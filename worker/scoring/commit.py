@@ -16,9 +16,12 @@ from worker.claims.dossier import load_claims
 from worker.claims.refresh import refresh_claims
 from worker.photos.exif import Capture
 from worker.scoring.judging import Judgement
-from worker.store.database import Record, among, insert, records, update_each
+from worker.store.bulk import insert_each, update_each
+from worker.store.database import Record, among, insert, records
 
 log = logging.getLogger(__name__)
+
+SCORES = ("p_damaged", "crop_confidence", "energy", "knn_distance", "novelty")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,7 @@ class Scored:
     judgement: Judgement
     sha256: str | None
     capture: Capture
+    decoded_on_gpu: bool = False
 
 
 @dataclass
@@ -55,8 +59,8 @@ def commit(connection: Connection, worker: str, results: Results) -> int:
     update_each(connection, photos, [row for row in failures if row["id"] in held])
     if scored := [one for one in results.scored if one.photo.id in held]:
         rows = [_decision(one, results) for one in scored]
-        made = connection.execute(decisions.insert().returning(decisions.c.photo_id, decisions.c.id), rows)
-        decision_of = {row.photo_id: row.id for row in made}
+        made = insert_each(connection, decisions, rows, returning=("photo_id", "id"))
+        decision_of = dict(made)
         done = ended | {"state": PhotoState.DECIDED.value, "error": None}
         updates = [
             done | _capture(one) | {"id": one.photo.id, "decision_id": decision_of[one.photo.id]} for one in scored
@@ -68,7 +72,7 @@ def commit(connection: Connection, worker: str, results: Results) -> int:
             log.debug("Photo is %s", one.judgement.verdict.outcome, extra=ids)
     if both_ways := sorted({*results.copies, *((other, one) for one, other in results.copies)}):
         pairs = [{"photo_id": one, "other_id": other} for one, other in both_ways]
-        connection.execute(insert(connection, copies).on_conflict_do_nothing(), pairs)
+        insert_each(connection, copies, pairs, skip_known=True)
     refresh_claims(connection, claim_ids | {photo.claim_id for photo in current})
     # Last, because every worker wants these same few rows.
     _count_load(connection, results.bundle, scored)
@@ -88,13 +92,13 @@ def _decision(scored: Scored, results: Results) -> dict[str, Any]:
         "decided_at": clock.now(),
         "sha256": scored.sha256,
         "bundle": results.bundle,
-        "runtime": results.runtime,
+        "runtime": results.runtime + ("+nvjpeg" if scored.decoded_on_gpu else ""),
         "tau_version_id": results.tau_version_id,
         "tau": judgement.tau,
         "outcome": verdict.outcome.value,
         "route": verdict.route and verdict.route.value,
         **{name: getattr(verdict, name) for name in ("reason", "crop", "condition", "confidence", "stage", "extent")},
-        **{name: getattr(triage, name, None) for name in ("p_damaged", "crop_confidence", "energy", "knn_distance")},
+        **{name: getattr(triage, name, None) for name in SCORES},
         "conditions": diagnosis and diagnosis.conditions,
         "embedding": judgement.embedding,
     }

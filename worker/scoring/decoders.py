@@ -1,16 +1,14 @@
 """A pool of decoder processes. A photo that crashes or hangs one takes down nothing but the pool."""
 
 import math
-import multiprocessing
-import os
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from typing import Any
+from concurrent.futures import BrokenExecutor, Future
 
 from schemas.errors import CropclaimError
 from schemas.settings import Settings
 from worker.batching import batched
 from worker.scoring.opening import FETCHES_AT_ONCE, Address, Opened, open_photos, start_decoder
+from worker.scoring.processes import SPAWN, Pool, usable_cores
 
 PATIENCE_SECONDS = 120
 Pending = list[Future[list[Opened | CropclaimError]]]
@@ -20,10 +18,6 @@ class DecoderCrash(Exception):
     pass
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Decoders:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -31,22 +25,22 @@ class Decoders:
         self._start()
 
     def _start(self) -> None:
-        self.pool = ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), start_decoder)
-        self.greetings: list[Future[Any]] = [self.pool.submit(os.getpid) for _ in range(self.count)]
+        self.pool = Pool(self.count, start_decoder, SPAWN.Semaphore(self.settings.gpu_decoders))
 
     def check(self) -> None:
         """A pool that cannot even start must not be blamed on photos."""
         try:
-            for greeting in self.greetings:
+            for greeting in self.pool.greetings:
                 greeting.result(PATIENCE_SECONDS)
         except (BrokenExecutor, TimeoutError):
             self.restart()
             raise CropclaimError("The decoder processes do not start. Their own error is printed above.") from None
 
-    def submit(self, addresses: Sequence[Address], sizes: Sequence[int]) -> Pending:
+    def submit(self, addresses: Sequence[Address], sizes: Sequence[int], gpu: str | None = None) -> Pending:
+        """`gpu` is the device on which some of the decoders may decode."""
         each = min(FETCHES_AT_ONCE, math.ceil(len(addresses) / self.count))
         try:
-            return [self.pool.submit(open_photos, self.settings, some, sizes) for some in batched(addresses, each)]
+            return [self.pool.submit(open_photos, self.settings, some, sizes, gpu) for some in batched(addresses, each)]
         except BrokenExecutor:
             raise DecoderCrash from None
 
@@ -61,7 +55,4 @@ class Decoders:
         self._start()
 
     def close(self) -> None:
-        # ProcessPoolExecutor has no public way to stop a hung process before Python 3.14.
-        for process in list((self.pool._processes or {}).values()):
-            process.kill()
-        self.pool.shutdown(cancel_futures=True)
+        self.pool.kill()

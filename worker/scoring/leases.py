@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.tables.ledger import photos
-from worker.store.database import Query, Record, records, shared_now
+from worker.store.database import Query, Record, among, records, shared_now
 
 MOST_ATTEMPTS = 4
 FRESH_SHARE = 4
@@ -60,6 +60,10 @@ def _take(connection: Connection, worker: str, chosen: Query) -> list[Record]:
     # Two statements: as a subquery, Postgres may run a SKIP LOCKED ... LIMIT more than once.
     if not (ids := connection.scalars(chosen.with_for_update(key_share=True, skip_locked=True)).all()):
         return []
-    taking = photos.update().where(photos.c.id.in_(ids)).values(leased_by=worker, attempts=photos.c.attempts + 1)
+    taking = (
+        photos.update()
+        .where(among(connection, photos.c.id, ids))
+        .values(leased_by=worker, attempts=photos.c.attempts + 1)
+    )
     columns = photos.c["id", "bucket", "key", "version", "size", "attempts", "round", "bundle"]
     return sorted(records(connection, taking.returning(*columns)), key=lambda photo: photo.id)

@@ -3,17 +3,15 @@
 import hashlib
 import os
 import resource
-import signal
-import sys
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from multiprocessing import parent_process
+from multiprocessing.synchronize import Semaphore
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
+from PIL import Image
 
 from schemas import limits
 from schemas.errors import CropclaimError
@@ -24,13 +22,16 @@ from worker.photos.errors import Unreadable, check_bytes
 from worker.photos.exif import Capture
 from worker.photos.fingerprint import Fingerprint, fingerprint
 from worker.photos.quality import retake_reason
+from worker.scoring.gpu_share import GpuShare
 from worker.scoring.outcome import too_poor, unreadable
+from worker.scoring.processes import limit_memory
 from worker.storage.base import Gone
 from worker.storage.sources import S3, open_bucket
 
 FETCHES_AT_ONCE = 16
 # Fingerprints must not depend on the bundle's input size, so no photo is reduced below this.
 LEAST_DECODED = 224
+GPU_SHARE = GpuShare()
 
 
 class Address(NamedTuple):
@@ -49,18 +50,19 @@ class Opened:
     views: tuple[Pixels, ...] = ()
     capture: Capture = Capture()  # noqa: RUF009 (immutable)
     fingerprint: Fingerprint | None = None
+    decoded_on_gpu: bool = False
 
 
-def open_photo(data: bytes, sizes: Sequence[int]) -> Opened:
+def open_photo(data: bytes, sizes: Sequence[int], reduced: Image.Image | None = None) -> Opened:
     sha256 = hashlib.sha256(data).hexdigest()
     try:
-        picture = decode(data, max(LEAST_DECODED, *sizes))
+        picture = decode(data, max(LEAST_DECODED, *sizes), reduced)
     except Unreadable as error:
         return Opened(sha256, unreadable(str(error)))
     views = tuple(picture.square(size) for size in sizes)
-    if reason := retake_reason(views[0], picture.width, picture.height):
-        return Opened(sha256, too_poor(reason), views, picture.capture)
-    return Opened(sha256, None, views, picture.capture, fingerprint(picture.image))
+    reason = retake_reason(views[0], picture.width, picture.height)
+    verdict, marks = (too_poor(reason), None) if reason else (None, fingerprint(picture.image))
+    return Opened(sha256, verdict, views, picture.capture, marks, reduced is not None)
 
 
 def fetch(settings: Settings, address: Address) -> bytes:
@@ -69,18 +71,19 @@ def fetch(settings: Settings, address: Address) -> bytes:
 
 
 def open_photos(
-    settings: Settings, addresses: Sequence[Address], sizes: Sequence[int]
+    settings: Settings, addresses: Sequence[Address], sizes: Sequence[int], gpu: str | None
 ) -> list[Opened | CropclaimError]:
     """An error in place of a photo is `Gone`, or says why the store cannot be reached."""
     # Reading ahead hides a network's latency. A disk has too little to pay for threads.
-    reads = [
+    reads: list[Callable[[], bytes]] = [
         _fetchers().submit(fetch, settings, one).result if one.bucket.startswith(S3) else partial(fetch, settings, one)
         for one in addresses
     ]
+    reduced = _reduce_on_gpu(gpu, addresses, reads, max(LEAST_DECODED, *sizes)) if gpu else {}
     results: list[Opened | CropclaimError] = []
     while reads:
         try:
-            results.append(open_photo(reads.pop(0)(), sizes))
+            results.append(open_photo(reads.pop(0)(), sizes, reduced.get(len(results))))
         except Unreadable as error:
             results.append(Opened(verdict=unreadable(str(error))))
         except CropclaimError as error:
@@ -88,29 +91,26 @@ def open_photos(
     return results
 
 
+def _reduce_on_gpu(
+    gpu: str, addresses: Sequence[Address], reads: list[Callable[[], bytes]], at_least: int
+) -> dict[int, Image.Image]:
+    files = {}
+    for row in GPU_SHARE.joins(gpu, [address.size for address in addresses]):
+        reads[row] = cache(reads[row])
+        # A read that fails is tried again with the rest, and reported there.
+        with suppress(CropclaimError):
+            files[row] = reads[row]()
+    return GPU_SHARE.reduce(files, at_least) if GPU_SHARE.reduce else {}
+
+
 @cache
 def _fetchers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(FETCHES_AT_ONCE)
 
 
-def start_decoder() -> None:
-    # The parent finishes its batch on these signals, and needs its decoders for that.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    threadpool_limits(1)
+def start_decoder(gpu_seats: Semaphore) -> None:
+    GPU_SHARE.seats = gpu_seats
     # Decoders then work while the parent commits, instead of racing ahead and leaving a core idle.
     os.nice(6)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    if sys.platform == "linux" and (hard == resource.RLIM_INFINITY or hard > limits.DECODER_MEMORY_BYTES):
-        resource.setrlimit(resource.RLIMIT_DATA, (limits.DECODER_MEMORY_BYTES, hard))
-    end_with_parent()
-
-
-def end_with_parent() -> None:
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    limit_memory(limits.DECODER_MEMORY_BYTES)

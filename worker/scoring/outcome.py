@@ -23,8 +23,10 @@ def closed_gate(triage: Triage, tau: float, thresholds: Thresholds) -> Route | N
     if triage.crop is None:
         return Route.OTHERS
     # Calling a photo healthy is the one answer that nobody may look at again, so it must be more familiar.
-    farthest = thresholds.knn_healthy if triage.p_damaged < tau else thresholds.knn_alone
-    near_enough = triage.knn_distance <= farthest
+    if triage.p_damaged < tau:
+        near_enough = triage.knn_distance <= thresholds.knn_healthy and triage.novelty <= thresholds.novelty
+    else:
+        near_enough = triage.knn_distance <= thresholds.knn_alone
     either_is_ordinary = triage.knn_distance <= thresholds.knn or triage.energy <= thresholds.energy
     return None if near_enough and either_is_ordinary else Route.OOD
 
@@ -46,6 +48,8 @@ def decide(triage: Triage, diagnosis: Diagnosis | None, tau: float, thresholds: 
         return Verdict(Outcome.UNRECOGNISED, UNRECOGNISED[Route.OTHERS], Route.OTHERS)
     if is_healthy(diagnosis.condition):
         outcome, reason = Outcome.UNCERTAIN, "The Sentinel could not rule out damage, but the Expert finds none."
+    elif not triage.novelty <= thresholds.novelty:
+        outcome, reason = Outcome.UNCERTAIN, "The damage may be of a kind that the model has not learnt."
     elif diagnosis.confidence >= thresholds.expert_confidence:
         outcome, reason = Outcome.DAMAGED, f"The Expert sees {diagnosis.condition.replace('_', ' ')}."
     else:

@@ -5,13 +5,13 @@ from functools import partial
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import ClaimStatus, PhotoState
+from schemas.labels import ClaimStatus, PhotoState, Presence
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
 from worker.batching import batched
 from worker.claims.dossier import load_claims
 from worker.claims.refresh import refresh_claims
-from worker.intake.ledger import BACK_IN_QUEUE, PRESENT
+from worker.intake.ledger import BACK_IN_QUEUE
 from worker.scoring.leases import FAILED, WAITING, Scope
 from worker.store.database import Database, among
 
@@ -36,7 +36,7 @@ def in_unsettled_claims() -> Scope:
 
 
 def _requeue(db: Database, chosen: Scope, values: dict[str, str | None] | None) -> int:
-    chosen = sa.and_(chosen, photos.c.presence == PRESENT)
+    chosen = sa.and_(chosen, photos.c.presence == Presence.PRESENT)
     with db.read() as connection:
         ids = connection.scalars(sa.select(photos.c.id).where(chosen).order_by(photos.c.claim_id)).all()
 

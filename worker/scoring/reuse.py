@@ -12,7 +12,8 @@ from schemas.tables.ledger import fingerprints, photos
 from worker.photos.alignment import same_picture
 from worker.photos.code_index import CodeIndex
 from worker.photos.fingerprint import Fingerprint, codes_of
-from worker.store.database import Database, Record, among, insert, lock, records
+from worker.store.bulk import insert_each
+from worker.store.database import Database, Record, among, lock, records
 
 MOST_TRIED = 4
 
@@ -26,11 +27,7 @@ class ReuseSearch:
         """Stores these photos' fingerprints before searching, so that of two workers the later sees the other's."""
         if not prints:
             return set()
-        with db.write() as connection:
-            # Ids then become visible in order, and `catch_up` skips none.
-            lock(connection, "fingerprints")
-            rows = [{"photo_id": i, "code": one.code, "thumbnail": one.thumbnail} for i, one in prints.items()]
-            connection.execute(insert(connection, fingerprints).on_conflict_do_nothing(), rows)
+        store_prints(db, prints)
         with db.read() as connection:
             self.catch_up(connection)
             candidates = self.index.candidates(list(prints), codes_of([one.code for one in prints.values()]))
@@ -47,6 +44,14 @@ class ReuseSearch:
             self.loaded_up_to = ids[-1]
             if len(rows) < 50_000:
                 break
+
+
+def store_prints(db: Database, prints: Mapping[int, Fingerprint]) -> None:
+    rows = [{"photo_id": i, "code": one.code, "thumbnail": one.thumbnail} for i, one in prints.items()]
+    with db.write() as connection:
+        # Ids then become visible in order, and `catch_up` skips none.
+        lock(connection, "fingerprints")
+        insert_each(connection, fingerprints, rows, skip_known=True)
 
 
 def confirm(candidates: Mapping[int, list[int]], stored: Mapping[int, Record]) -> set[tuple[int, int]]:

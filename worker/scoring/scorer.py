@@ -4,7 +4,7 @@ import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Self
@@ -18,11 +18,12 @@ from worker.models import registry
 from worker.models.model import Model
 from worker.models.runtimes import require_networks
 from worker.scoring import leases
-from worker.scoring.commit import Results, Scored, commit
+from worker.scoring.commit import Results, Scored
 from worker.scoring.decoders import DecoderCrash, Decoders, Pending
 from worker.scoring.judging import Judgement, judge
 from worker.scoring.opening import Address, Opened
 from worker.scoring.presence import Presence, free_dead_leases
+from worker.scoring.processes import usable_cores
 from worker.storage.base import Gone
 from worker.store.database import Database, Record
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 CPU_BATCH, GPU_BATCH = 96, 384
 BATCHES_IN_FLIGHT = 2
+CORES_A_RECORDER = 4
 QUARANTINED = "The file crashes the decoder, and was quarantined. Send the photo again."
 
 
@@ -48,23 +50,21 @@ class Scorer:
         """Loads `bundle`, or the active one, before any photo is leased."""
         require_networks()
         self.db, self.settings = db, settings
-        self.decoders = Decoders(settings)
-        try:
+        with ExitStack() as helpers:
+            self.decoders = helpers.enter_context(closing(Decoders(settings)))
             self.model = lru_cache(maxsize=3)(lambda name: Model(registry.fetch(db, settings, name), settings))
             runtime = self.model(bundle or registry.active_bundle(db, settings)).runtime
-            from worker.scoring.reuse import ReuseSearch
+            from worker.scoring.recorders import Recorders
 
-            self.reuse = ReuseSearch()
-            with db.read() as connection:
-                self.reuse.catch_up(connection)
+            usual = max(2, usable_cores() // CORES_A_RECORDER) if runtime.on_gpu else 0
+            self.recorders = Recorders(db, settings, usual if settings.recorders is None else settings.recorders)
+            helpers.callback(self.recorders.close)
             if not runtime.name.startswith("torch-cpu"):
                 # Idle BLAS and OpenMP threads spin, on cores that the decoders need.
                 threadpool_limits(1)
             self.batch_size = settings.batch_size or (GPU_BATCH if runtime.on_gpu else CPU_BATCH)
             self.presence = Presence(db, settings, runtime.name, takes_messages)
-        except BaseException:
-            self.decoders.close()
-            raise
+            self.helpers = helpers.pop_all()
         self.in_flight: deque[Batch] = deque()
         self.freed_at = 0.0
         self.outage: str | None = None
@@ -73,7 +73,7 @@ class Scorer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.decoders.close()
+        self.helpers.close()
         with suppress(Unavailable):
             self.presence.leave()
 
@@ -93,14 +93,18 @@ class Scorer:
                 try:
                     if not should_stop() and not self.outage:
                         self._fill(scope)
-                    if not self.in_flight:
+                    if self.in_flight:
+                        self._finish(self.in_flight.popleft())
+                    elif not self.recorders.pending:
                         return done
-                    on_batch(count := self._finish(self.in_flight.popleft()))
-                    done += count
+                    count = self.recorders.collect(everything=not self.in_flight)
                 except DecoderCrash as crash:
                     log.warning("A decoder crashed (%r). Its photos will be tried one by one.", crash.__cause__)
                     self.decoders.restart()
+                    count = self.recorders.collect(everything=True)
                     self._release(blameless=False)
+                on_batch(count)
+                done += count
         except BaseException:
             with suppress(Unavailable):
                 self._release(blameless=True)
@@ -110,6 +114,7 @@ class Scorer:
 
     def _release(self, *, blameless: bool) -> None:
         self.in_flight.clear()
+        self.recorders.forget()
         self.db.transact(partial(leases.release_all, worker=self.presence.id, blameless=blameless))
 
     def _fill(self, scope: leases.Scope) -> None:
@@ -141,10 +146,11 @@ class Scorer:
                 self._postpone(photos, error)
                 continue
             addresses = [Address(p.bucket, p.key, p.version, p.size) for p in photos if not _is_hopeless(p)]
-            pending = self.decoders.submit(addresses, model.manifest.sizes) if addresses else []
+            gpu = "cuda" if model.runtime.on_gpu and self.settings.runtime == "auto" else None
+            pending = self.decoders.submit(addresses, model.manifest.sizes, gpu) if addresses else []
             self.in_flight.append(Batch(photos, model, rules, pending))
 
-    def _finish(self, batch: Batch) -> int:
+    def _finish(self, batch: Batch) -> None:
         model, rules = batch.model, batch.rules
         results = Results(model.name, model.runtime.name, rules.version.id if rules.version else None)
         results.failed = [(photo, QUARANTINED) for photo in batch.photos if _is_hopeless(photo)]
@@ -165,12 +171,11 @@ class Scorer:
         judgements = iter(judge(model, [one.views for _, one in opened if not one.verdict], tau_for))
         for photo, one in opened:
             judgement = Judgement(one.verdict, tau_for(None)) if one.verdict else next(judgements)
-            results.scored.append(Scored(photo, judgement, one.sha256, one.capture))
+            results.scored.append(Scored(photo, judgement, one.sha256, one.capture, one.decoded_on_gpu))
         prints = {photo.id: one.fingerprint for photo, one in opened if one.fingerprint}
-        results.copies = self.reuse.copies(self.db, prints)
         for photo, why in results.failed:
             log.warning("Photo %d failed: %s", photo.id, why, extra={"photo_id": photo.id})
-        return self.db.transact(partial(commit, worker=self.presence.id, results=results))
+        self.recorders.submit(self.presence.id, results, prints)
 
     def _postpone(self, photos: Sequence[Record], error: CropclaimError, outage: bool = True) -> None:
         log.info("%d photos wait: %s", len(photos), error, extra={"photo_id": photos[0].id})

@@ -16,7 +16,7 @@ from worker.models.roles import SHADOW, bundle_in_role
 from worker.schedule import Schedule
 from worker.scoring import errands
 from worker.scoring.leases import WAITING, Scope
-from worker.scoring.opening import end_with_parent
+from worker.scoring.processes import end_with_parent
 from worker.scoring.scorer import Scorer
 from worker.store.database import open_database
 

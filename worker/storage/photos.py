@@ -3,6 +3,7 @@
 import hashlib
 
 from schemas import limits
+from schemas.labels import Presence
 from schemas.settings import Settings
 from worker.photos.errors import Unreadable
 from worker.storage.base import Gone
@@ -12,7 +13,7 @@ from worker.store.database import Record
 
 def stored_bytes(settings: Settings, photo: Record) -> bytes | None:
     """The bytes that `photo.sha256` names, if they are still stored. Not by version, which a restore changes."""
-    if photo.presence == "erased":
+    if photo.presence == Presence.ERASED:
         return None
     try:
         data = open_bucket(photo.bucket, settings).read(photo.key, None, limits.PHOTO_BYTES)

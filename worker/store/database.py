@@ -127,13 +127,6 @@ def among(connection: Connection, column: sa.ColumnElement[Any], values: Iterabl
     return column.in_(sa.select(sa.func.json_each(json.dumps(list(values))).table_valued("value").c.value))
 
 
-def update_each(connection: Connection, table: sa.Table, rows: list[dict[str, Any]], key: str = "id") -> None:
-    """Gives each row, found by `key`, its own values."""
-    if rows:
-        renamed = [{("found" if name == key else name): value for name, value in row.items()} for row in rows]
-        connection.execute(table.update().where(table.c[key] == sa.bindparam("found")), renamed)
-
-
 def lock(connection: Connection, name: str, shared: bool = False) -> None:
     """Holds a named lock until the transaction ends. SQLite has one writer at a time anyway."""
     if is_postgres(connection):

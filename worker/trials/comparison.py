@@ -8,11 +8,10 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 from sqlalchemy import Connection
 
-from schemas.labels import Finding, Outcome, Route
-from schemas.tables.claims import assessments
-from schemas.tables.governance import shadow_decisions
+from schemas.labels import EXPERT_ROUTES, Finding, Outcome
+from schemas.tables.governance import audits, shadow_decisions
 from schemas.tables.ledger import decisions
-from worker.claims.dossier import CONCLUSIVE, STANDING_ASSESSMENTS
+from worker.claims.dossier import audit_answers
 from worker.store.database import Record, records
 
 # A candidate that sends more healthy claims to review is worse only if chance is this unlikely to explain it.
@@ -20,11 +19,10 @@ LOAD_SIGNIFICANCE = 0.05
 
 
 def compare_bundles(connection: Connection, active: str, candidate: str, floor: float) -> dict[str, Any]:
-    blind = STANDING_ASSESSMENTS.where(assessments.c.blind, assessments.c.finding.in_(CONCLUSIVE))
-    audits = {answer.claim_id: answer for answer in reversed(records(connection, blind))}
+    answers = audit_answers(connection, sa.select(audits.c.claim_id))
     sides = [_answers(connection, bundle) for bundle in (active, candidate)]
     shared = sides[0].keys() & sides[1].keys()
-    audited = [audit for audit in audits.values() if shared.intersection(audit.photo_ids)]
+    audited = [audit for audit in answers.values() if shared.intersection(audit.photo_ids)]
     damaged = [audit.finding == Finding.DAMAGED for audit in audited]
 
     figures, routed = [], []
@@ -40,7 +38,7 @@ def compare_bundles(connection: Connection, active: str, candidate: str, floor: 
                 "recall": _mean(by_truth[True]),
                 "healthy_passed": _mean(by_truth[False]),
                 "auroc": float(roc_auc_score(damaged, scores)) if len(set(damaged)) == 2 else None,
-                "expert_load": _mean([side[i].route in (Route.ADAPTER, Route.FUSION) for i in shared]),
+                "expert_load": _mean([side[i].route in EXPERT_ROUTES for i in shared]),
                 "unrecognised": _mean([side[i].outcome == Outcome.UNRECOGNISED for i in shared]),
             }
         )

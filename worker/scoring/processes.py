@@ -1,0 +1,58 @@
+"""The pools of helper processes around a scorer."""
+
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+# Not fork: a scorer has threads, database connections and perhaps a GPU.
+SPAWN = multiprocessing.get_context("spawn")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Pool(ProcessPoolExecutor):
+    """Starts all its processes at once, each with `start(*arguments)`."""
+
+    def __init__(self, count: int, start: Callable[..., None], *arguments: Any) -> None:
+        super().__init__(count, SPAWN, _start_helper, (start, arguments))
+        self.greetings = [self.submit(os.getpid) for _ in range(count)]
+
+    def kill(self) -> None:
+        # ProcessPoolExecutor has no public way to stop a hung process before Python 3.14.
+        for process in list((self._processes or {}).values()):
+            process.kill()
+        self.shutdown(cancel_futures=True)
+
+
+def _start_helper(start: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    # The parent finishes its batches on these signals, and needs its helpers for that.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    end_with_parent()
+    start(*arguments)
+    threadpool_limits(1)
+
+
+def limit_memory(most: int) -> None:
+    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if sys.platform == "linux" and (hard == resource.RLIM_INFINITY or hard > most):
+        resource.setrlimit(resource.RLIMIT_DATA, (most, hard))
+
+
+def end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
