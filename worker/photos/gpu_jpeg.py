@@ -33,7 +33,8 @@ class GpuJpeg:
         if not scales:
             return {}
         try:
-            decoded = decode_jpeg([files[row] for row in scales], device=self.device)
+            # TorchCodec would turn photos by their EXIF. `decode` does that, the same way for every decoder.
+            decoded = decode_jpeg([files[row].replace(b"Exif\0\0", bytes(6)) for row in scales], device=self.device)
             return {row: _shrunk(pixels, scale) for (row, scale), pixels in zip(scales.items(), decoded, strict=True)}
         except RuntimeError as error:
             # One bad file fails the batch.
