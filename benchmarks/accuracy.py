@@ -3,10 +3,14 @@
 import shutil
 from pathlib import Path
 from random import Random
+from statistics import mean
+
+from matplotlib.figure import Figure
 
 from benchmarks.bench import cost
 from tests.support.ledger import Ledger
 from tests.support.pictures import texture, write
+from tests.support.servers import ROOT
 from training.starter import CROPS
 
 HEADLINES = ("accuracy", "accuracy_without_abstention", "rec_damaged", "rec_healthy", "others_accuracy", "macro_f1")
@@ -91,10 +95,15 @@ def cold_start(bench):
     ledger, arriving = Ledger(product.db, product.settings), [row for row in beans if row["split"] != "test"]
     ledger.policy(quiet_days=0, second_opinion_share=0)
     Random(0).shuffle(arriving)
-    user, found = (
-        ledger.user("published-labels"),
-        {0: headlines(product.json("evaluate", bench.table(beans))["overall"])},
-    )
+    user = ledger.user("published-labels")
+    tests = {f"{i}.jpg": Path(row["path"]).read_bytes() for i, row in enumerate(beans) if row["split"] == "test"}
+    at_first = bench.product().score(write(bench.folder / "bean-tests", tests), "--model", without_bean(bench))
+    healthy = [
+        at_first[name]["outcome"] == "healthy" for name in tests if beans[int(name[:-4])]["condition"] != "healthy"
+    ]
+    found = {
+        0: {"accuracy": mean(row["crop"] == "bean" for row in at_first.values()), "rec_damaged": 1 - mean(healthy)}
+    }
     for before, reviews in zip((0, *REVIEWS), REVIEWS, strict=False):
         product.run(
             "score",
@@ -108,7 +117,17 @@ def cold_start(bench):
             ledger.answer(user, f"c{i}", "healthy" if cause == "healthy" else "damaged", crop="bean", cause=cause)
         product.run("train", "--from-reviews", "--out", reviews)
         found[reviews] = headlines(product.json("evaluate", bench.table(beans), "--model", reviews)["overall"])
+    _plot_cold_start(found)
     return found
+
+
+def _plot_cold_start(found):
+    axes = (figure := Figure((5.5, 3.2), layout="constrained")).subplots()
+    for name, label in (("accuracy", "right, abstention counted as wrong"), ("rec_damaged", "Rec-Damaged")):
+        axes.plot(list(found), [100 * figures[name] for figures in found.values()], marker="o", label=label)
+    axes.set(xlabel="reviews", ylabel="% of iBean's test photos", ylim=(-3, 103), xticks=list(found))
+    axes.legend(loc="lower right")
+    figure.savefig(ROOT / "docs/cold-start.png", dpi=120)
 
 
 def training_memory(bench, photos=100_000):

@@ -56,6 +56,8 @@ class Temperatures(Part):
     router: PositiveFloat = 1
     direct: PositiveFloat = 1
     adapters: dict[str, PositiveFloat] = {}
+    # Adapters are oversure far from their training photos, so their temperatures grow by exp(growth * distance).
+    growth: float = Field(0, ge=0, le=10)
 
 
 class Thresholds(Part):
@@ -73,6 +75,8 @@ class Manifest(Part):
     labels: Labels
     backbone: Backbone
     expert_backbone: Backbone | None = None
+    # Whether an Expert with its own backbone reads the shared backbone's features too.
+    expert_reads_both: bool = False
     head: str = "adapter-moe"
     sentinel_temperature: PositiveFloat = 1
     temperatures: Temperatures = Temperatures()

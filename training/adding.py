@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from schemas.bundle import Labels, Temperatures
+from schemas.bundle import FORMAT, Labels, Temperatures
 from schemas.errors import BadInput
 from schemas.labels import fold
 from training import calibration, weights
@@ -52,6 +52,8 @@ def add_crop(bundle: Bundle, data: DataSet, crops: Sequence[str], out: Path, dev
         encoders = [weights.placed(encoder, device) for encoder in (network.encoder, network.expert_encoder) if encoder]
         cached = [cache_features(encoder, prepared, labels, work, VIEWS) for encoder in encoders]
         network.cpu()
+    if old.expert_reads_both:
+        cached[1] = (cached[1][0].beside(cached[0][0]), cached[1][1].beside(cached[0][1]))
 
     torch.manual_seed(seed)
     banks, temperatures = {}, []
@@ -67,11 +69,13 @@ def add_crop(bundle: Bundle, data: DataSet, crops: Sequence[str], out: Path, dev
             _teach_sentinel(network, mixed, old.labels.others)
         if labels.extent and head is heads[-1][1]:
             _teach_extent(network.extent, mixed)
-        fitted = calibration.head_temperatures(grown, val).adapters
-        temperatures.append(Temperatures(**was.model_dump() | {"adapters": fitted | was.adapters}))
         banks[prefix] = kept + calibration.choose_bank(train, examples, calibration.BANK_ROWS // 3)
+        measures = calibration.measure(banks[""], labels, cached[0][1], old.neighbours)
+        fitted = calibration.head_temperatures(grown, val, measures[0], was.growth).adapters
+        temperatures.append(Temperatures(**was.model_dump() | {"adapters": fitted | was.adapters}))
 
     updates: dict[str, Any] = {
+        "format": FORMAT,
         "labels": labels,
         "temperatures": temperatures[0],
         "expert_temperatures": temperatures[-1] if network.expert_head else None,
@@ -79,7 +83,7 @@ def add_crop(bundle: Bundle, data: DataSet, crops: Sequence[str], out: Path, dev
     updates["training"] = prepared.summary() | {"added_to": bundle.name, "earlier": old.training}
     updates["tau"] = min(old.tau, calibration.tau_for(network, cached[0][1], old.sentinel_temperature))
     manifest = with_metrics(
-        old.model_copy(update=updates), network, banks[""], prepared.of("val"), cached[0][1], cached[-1][1]
+        old.model_copy(update=updates), network, measures, prepared.of("val"), cached[0][1], cached[-1][1]
     )
     tensors = network.tensors() | {SEEN: np.concatenate([bundle.tensor(SEEN), prepared.seen()])}
     return save_bundle(

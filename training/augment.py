@@ -6,12 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from training.backgrounds import swap_backgrounds
-
 
 def augment(pixels: Tensor, size: int) -> Tensor:
     """NHWC pixels in, NHWC floats from 0 to 255 out, at `size`."""
-    images = _reframe(swap_backgrounds(pixels.permute(0, 3, 1, 2).float()), size)
+    images = _reframe(pixels.permute(0, 3, 1, 2).float(), size)
     count = len(images)
 
     def around_one(spread: float, channels: int = 1) -> Tensor:

@@ -1,7 +1,7 @@
 """Temperatures, gate thresholds and the bundle's own tau, all from the validation split."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-from schemas.bundle import Temperatures, Thresholds
+from schemas.bundle import Labels, Temperatures, Thresholds
 from schemas.labels import fold
 from training.data.examples import Example
 from training.fitting import Cached
@@ -20,10 +20,12 @@ from worker.models.network import Network
 from worker.models.readout import Array, log_sum_exp, sigmoid
 
 # Shares of validation photos of covered crops that each threshold lets through.
-PAPER_SHARE, ALONE_SHARE, HEALTHY_SHARE, NOVELTY_SHARE = 0.95, 0.99, 0.98, 0.97
+BOTH_SHARE, ALONE_SHARE, HEALTHY_SHARE, NOVELTY_SHARE = 0.97, 0.99, 0.98, 0.98
 REC_DAMAGED_TARGET, REC_HEALTHY_ENOUGH = 0.99, 0.97
 LOW_TAU, HIGHEST_TAU = 0.1, 0.5
 BANK_ROWS = 7500
+# Each validation photo's kNN distance and novelty.
+Measures = tuple[Array, Array]
 
 
 def fit_temperature(logits: Tensor, target: Tensor) -> float:
@@ -39,17 +41,32 @@ def fit_temperature(logits: Tensor, target: Tensor) -> float:
 
 
 @torch.no_grad()
-def head_temperatures(head: Head, val: Cached) -> Temperatures:
+def head_temperatures(head: Head, val: Cached, distance: Array, growth: float | None = None) -> Temperatures:
+    """The temperatures' `growth` with distance is fitted too, unless it is given."""
     logits, targets = head(val.clean), val.targets
-    adapters = {}
-    for crop, span in zip(head.labels.crops, head.labels.spans, strict=True):
-        own = (targets.pair >= span.start) & (targets.pair < span.stop)
-        adapters[crop] = fit_temperature(logits.pairs[own, span], targets.pair[own] - span.start)
+
+    def branches(growth: float) -> Iterator[tuple[Tensor, Tensor]]:
+        pairs = logits.pairs * torch.from_numpy(np.exp(-growth * distance))[:, None]
+        for span in head.labels.spans:
+            own = (targets.pair >= span.start) & (targets.pair < span.stop)
+            yield pairs[own, span], targets.pair[own] - span.start
+
+    def cost(growth: float) -> float:
+        losses = (len(y) * float(cross_entropy(x / fit_temperature(x, y), y)) for x, y in branches(growth))
+        return sum(losses) + growth**2 / 4
+
+    if growth is None:
+        growth = float(minimize_scalar(cost, bounds=(0, 6), method="bounded", options={"xatol": 0.02}).x)
     return Temperatures(
         router=fit_temperature(logits.crops, targets.crop),
         direct=fit_temperature(logits.direct, targets.pair),
-        adapters=adapters,
+        adapters={crop: fit_temperature(*b) for crop, b in zip(head.labels.crops, branches(growth), strict=True)},
+        growth=growth,
     )
+
+
+def measure(bank: Bank, labels: Labels, val: Cached, neighbours: int) -> Measures:
+    return Familiarity(bank.familiar(labels.others), neighbours).measure(val.clean.numpy())
 
 
 def choose_bank(train: Cached, examples: Sequence[Example], most: int = BANK_ROWS) -> Bank:
@@ -72,27 +89,26 @@ def covered(cached: Cached, others: int) -> Tensor:
 
 
 @torch.no_grad()
-def calibrate_triage(network: Network, val: Cached, bank: Bank, neighbours: int) -> dict[str, Any]:
+def calibrate_triage(network: Network, val: Cached, measures: Measures) -> dict[str, Any]:
     """The manifest's fields for everything that runs on every photo."""
     own = covered(val, network.head.labels.others)
     features, damaged = val.clean[own], val.targets.damaged[own]
     logit = network.sentinel(features)[0]
     temperature = fit_temperature(torch.stack([torch.zeros_like(logit), logit], 1), damaged)
-    distance, novelty = Familiarity(bank.familiar(network.head.labels.others), neighbours).measure(features.numpy())
+    distance, novelty = (values[own.numpy()] for values in measures)
     energy = -log_sum_exp(network.head.route(features).numpy())
     alone = _letting_through(distance, ALONE_SHARE)
     healthy = distance[(damaged == 0).numpy()]
     return {
         "sentinel_temperature": temperature,
-        "temperatures": head_temperatures(network.head, val),
-        "neighbours": neighbours,
+        "temperatures": head_temperatures(network.head, val, measures[0]),
         "tau": tau_for(network, val, temperature),
         "thresholds": Thresholds(
             knn_alone=alone,
             knn_healthy=min(alone, _letting_through(healthy, HEALTHY_SHARE)) if len(healthy) else alone,
-            knn=_letting_through(distance, PAPER_SHARE),
+            knn=_letting_through(distance, BOTH_SHARE),
             novelty=_letting_through(novelty, NOVELTY_SHARE),
-            energy=_letting_through(energy, PAPER_SHARE),
+            energy=_letting_through(energy, BOTH_SHARE),
         ),
     }
 

@@ -37,6 +37,11 @@ class Cached:
     def take(self, rows: Tensor) -> "Cached":
         return Cached(self.views[:, rows], self.targets.take(rows))
 
+    def beside(self, shared: "Cached") -> "Cached":
+        """Each row's features followed by those that the shared backbone gave it."""
+        views = self.views[torch.arange(len(shared.views)) % len(self.views)]
+        return Cached(torch.cat([views, shared.views], 2), self.targets)
+
 
 def fit(
     module: nn.Module,

@@ -34,10 +34,10 @@ class Preset:
 DINOV2_SMALL = Backbone(architecture="vit_small_patch14_dinov2.lvd142m", size=224)
 FAST = Tuning(
     Backbone(architecture=SMALL, size=224),
-    epochs=25,
+    epochs=20,
     learning_rate=1.5e-3,
     frozen=1 / 3,
-    sizes=(128, 160, 160, 160, 224),
+    sizes=(160, 160, 160, 224, 224),
 )
 EXPERT = Tuning(DINOV2_SMALL, epochs=8, learning_rate=6e-5, frozen=1 / 3, sizes=(126,) * 7 + (168,), views=0)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -18,9 +18,8 @@ from training.evaluation.observing import Run
 from training.fitting import Cached, fit_extent, fit_head, fit_sentinel
 from training.presets import Preset
 from training.workspace import workspace
-from worker.models.bank import EXPERT, Bank
+from worker.models.bank import EXPERT
 from worker.models.bundle import SEEN, Bundle, check_destination, save_bundle
-from worker.models.familiarity import Familiarity
 from worker.models.heads import make_head
 from worker.models.network import Network
 
@@ -65,7 +64,9 @@ def assemble(shared: Encoded, own: Encoded | None, data: Prepared, labels: Label
     log.info("Fitting the heads")
     torch.manual_seed(recipe.seed)
     # The heads are small enough that a CPU fits them in seconds.
-    network = Network(labels, recipe.head, shared.encoder, own.encoder if own else None).cpu()
+    network = Network(labels, recipe.head, shared.encoder, own.encoder if own else None, bool(own)).cpu()
+    if own:
+        own = replace(own, train=own.train.beside(shared.train), val=own.val.beside(shared.val))
     fit_sentinel(network.sentinel, shared.train, shared.val)
     fit_head(network.head, shared.train)
     if own and network.expert_head:
@@ -75,28 +76,37 @@ def assemble(shared: Encoded, own: Encoded | None, data: Prepared, labels: Label
     network.eval()
 
     bank = calibration.choose_bank(shared.train, data.of("train"))
+    measures = calibration.measure(bank, labels, shared.val, NEIGHBOURS)
     manifest = Manifest(
+        neighbours=NEIGHBOURS,
         labels=labels,
         head=recipe.head,
         backbone=shared.encoder.backbone,
         expert_backbone=own.encoder.backbone if own else None,
+        expert_reads_both=bool(own),
         expert_temperatures=(
-            calibration.head_temperatures(network.expert_head, own.val) if own and network.expert_head else None
+            calibration.head_temperatures(network.expert_head, own.val, measures[0])
+            if own and network.expert_head
+            else None
         ),
         training=data.summary() | {"recipe": asdict(recipe), "started_from": shared.origin},
-        **calibration.calibrate_triage(network, shared.val, bank, NEIGHBOURS),
+        **calibration.calibrate_triage(network, shared.val, measures),
     )
-    manifest = with_metrics(manifest, network, bank, data.of("val"), shared.val, (own or shared).val)
+    manifest = with_metrics(manifest, network, measures, data.of("val"), shared.val, (own or shared).val)
     banks = bank.tensors() | (calibration.choose_bank(own.train, data.of("train")).tensors(EXPERT) if own else {})
     return save_bundle(out, manifest, network.tensors() | banks | {SEEN: data.seen()})
 
 
 @torch.no_grad()
 def with_metrics(
-    manifest: Manifest, network: Network, bank: Bank, examples: list[Example], shared: Cached, expert: Cached
+    manifest: Manifest,
+    network: Network,
+    measures: calibration.Measures,
+    examples: list[Example],
+    shared: Cached,
+    expert: Cached,
 ) -> Manifest:
     """Adds the figures of the validation split. The thresholds were set on it, so they flatter a little."""
-    measures = Familiarity(bank.familiar(manifest.labels.others), manifest.neighbours).measure(shared.clean.numpy())
     triage = (*network.sentinel(shared.clean), network.head.route(shared.clean))
     diagnosis = (*(network.expert_head or network.head)(expert.clean), network.extent(expert.clean)[:, 0])
     outputs = ([*(logits.numpy() for logits in triage), *measures], [logits.numpy() for logits in diagnosis])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.bundle import Backbone, Labels, Manifest, Thresholds
+from schemas.bundle import Backbone, Labels, Manifest, Temperatures, Thresholds
 from schemas.labels import Outcome, Route
 from schemas.scores import Diagnosis, Triage
 from worker.models.readout import read_diagnoses
@@ -61,6 +61,20 @@ def test_an_unsure_router_fuses_the_adapter_with_the_direct_head():
     manifest = Manifest(labels=labels, backbone=Backbone(architecture="x", size=32), thresholds=GATES, tau=0.5)
     crops = np.array([[0, 5.0, 0], [0, 0.5, 0]])
     pairs, direct = np.array([[9, 9, 0, 0.4]] * 2), np.array([[0, 0, 4.0, 0]] * 2)
-    sure, unsure = read_diagnoses(manifest, crops, pairs, direct, np.zeros(2))
+    sure, unsure = read_diagnoses(manifest, crops, pairs, direct, np.zeros(2), np.zeros(2))
     assert (sure.route, sure.crop, sure.condition, sure.extent) == ("adapter", "maize", "healthy", None)
     assert (unsure.route, unsure.crop, unsure.condition) == ("fusion", "maize", "blight")
+
+
+def test_the_same_logits_count_for_less_far_from_the_training_photos():
+    manifest = Manifest(
+        labels=Labels(crops={"bean": ["healthy", "rust"]}),
+        backbone=Backbone(architecture="x", size=32),
+        temperatures=Temperatures(growth=2),
+        thresholds=GATES,
+        tau=0.5,
+    )
+    logits = np.array([[0, 3.0]] * 2)
+    near, far = read_diagnoses(manifest, np.array([[20.0, 0]] * 2), logits, logits, np.zeros(2), np.array([0, 0.5]))
+    assert near.condition == far.condition == "rust"
+    assert (near.confidence, far.confidence) == pytest.approx((0.953, 0.751), abs=1e-3)

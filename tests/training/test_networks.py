@@ -1,10 +1,12 @@
+import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from schemas.bundle import Backbone, Labels
+from schemas.bundle import NEVER, Backbone, Labels
 from schemas.errors import Unavailable
 from schemas.settings import Settings
 from tests.support.pictures import plot
@@ -16,6 +18,7 @@ from training.fitting import Cached, fit_head, sentinel_merit
 from training.presets import PRESETS, Preset
 from training.train import Recipe, train
 from worker.models.bundle import load_bundle
+from worker.models.familiarity import Familiarity
 from worker.models.heads import HEADS, make_head
 from worker.models.model import Model
 from worker.models.network import Encoder
@@ -25,7 +28,7 @@ from worker.scoring.opening import open_photo
 
 CPU = torch.device("cpu")
 QUICK = replace(
-    PRESETS["tiny"].shared, backbone=PRESETS["tiny"].shared.backbone.model_copy(update={"size": 48}), epochs=2
+    PRESETS["tiny"].shared, backbone=PRESETS["tiny"].shared.backbone.model_copy(update={"size": 48}), epochs=2, views=0
 )
 
 
@@ -63,7 +66,7 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(training_table, tmp_path,
         data.examples = [example for example in data.examples if example.crop == "maize"][:70]
         return data
 
-    recipe, real, steps = Recipe(Preset(QUICK, views=0)), tuning.augment, []
+    recipe, real, steps = Recipe(Preset(QUICK)), tuning.augment, []
     whole = train(one_crop(), tmp_path / "whole", recipe, CPU)
 
     def interrupting(*arguments):
@@ -88,13 +91,15 @@ def test_an_expert_with_its_own_backbone_and_another_head_is_served(training_tab
     monkeypatch.setattr(weights, "pretrained", offline)
     expert = replace(QUICK, backbone=Backbone(architecture="test_vit", size=64), from_starter=False, epochs=1)
     shared = replace(QUICK, from_starter=False, epochs=0)
-    bundle = train(read_data(training_table), tmp_path / "b", Recipe(Preset(shared, expert, views=0), head="film"), CPU)
+    bundle = train(read_data(training_table), tmp_path / "b", Recipe(Preset(shared, expert), head="film"), CPU)
     assert bundle.manifest.sizes == (48, 64) and bundle.manifest.training["started_from"].startswith("bundle")
     photos = [open_photo(plot(i, "drought"), (48, 64)).views for i in range(8)]
     diagnoses = [
         one.diagnosis for one in judge(Model(bundle, Settings(cache=cache)), photos, lambda _: 0) if one.diagnosis
     ]
     assert diagnoses and all(d.crop is None or (d.crop, d.condition) in bundle.manifest.labels.pairs for d in diagnoses)
+    eager = judge(Model(bundle, Settings(runtime="eager", device="cpu")), photos, lambda _: 0)
+    assert [one.diagnosis.crop for one in eager if one.diagnosis] == [d.crop for d in diagnoses]
 
 
 @pytest.mark.parametrize("faster", ["auto", "float32"])
@@ -121,3 +126,24 @@ def test_running_out_of_gpu_memory_shrinks_the_batch(tiny):
 
     runtime.triage_network.register_forward_pre_hook(holds_three)
     assert np.allclose(runtime.triage(photos)[1], expected[1], atol=1e-3) and runtime.most <= 3
+
+
+def test_a_bundle_of_format_1_opens_and_abstains_no_more_than_it_did(tiny, tmp_path, cache):
+    manifest = json.loads((tiny / "manifest.json").read_text()) | {"format": 1}
+    del manifest["thresholds"]["novelty"], manifest["temperatures"]["growth"]
+    (shutil.copytree(tiny, tmp_path / "old") / "manifest.json").write_text(json.dumps(manifest))
+    model = Model(load_bundle(tmp_path / "old"), Settings(cache=cache, runtime="eager"))
+    assert (model.manifest.thresholds.novelty, model.manifest.temperatures.growth) == (NEVER, 0)
+    photos = [open_photo(plot(i, "drought"), [96]).views for i in range(6)]
+    assert "drought" in {one.verdict.condition for one in judge(model, photos)}
+
+
+def test_novelty_judges_a_distance_by_its_neighbourhood():
+    draw, (tight, loose) = np.random.default_rng(0), 60 * np.eye(2, 64)
+
+    def around(centre, spread, count=200):
+        return centre + spread * draw.standard_normal((count, 64))
+
+    familiarity = Familiarity(np.concatenate([around(tight, 1), around(loose, 4)]).round().astype(np.int8), 5)
+    (near, strange), (far, usual) = familiarity.measure(around(tight, 3, 20)), familiarity.measure(around(loose, 4, 20))
+    assert near.max() < far.min() and strange.min() > 2 > usual.max()

@@ -133,7 +133,7 @@ def answers(head: Head, val: Cached, test: Cached) -> tuple[Array, Array]:
         temperature = calibration.fit_temperature(head.flat(val.clean), head.flat_target(val.targets.diagnosis))
         flat = softmax(head.flat(test.clean).numpy() / temperature)
         return flat, flat.argmax(1)
-    temperatures = calibration.head_temperatures(head, val)
+    temperatures = calibration.head_temperatures(head, val, np.zeros(len(val.clean)), growth=0)
     crops, pairs, direct = (logits.numpy() for logits in head(test.clean))
     p_crop = softmax(crops / temperatures.router)
     within = [
@@ -150,7 +150,7 @@ def answers(head: Head, val: Cached, test: Cached) -> tuple[Array, Array]:
         thresholds=ungated,
         tau=0,
     )
-    diagnoses = read_diagnoses(manifest, crops, pairs, direct, np.zeros(len(crops)))
+    diagnoses = read_diagnoses(manifest, crops, pairs, direct, np.zeros(len(crops)), np.zeros(len(crops)))
     return joint, np.array(
         [labels.pairs.index((d.crop, d.condition)) if d.crop else len(labels.pairs) for d in diagnoses]
     )

@@ -74,7 +74,9 @@ class Run:
         """The same outputs, read with another manifest's temperatures, thresholds and tau."""
         crops = {fold(crop): crop for crop in manifest.labels.crops}
         conditions = {(crop, fold(condition)): condition for crop, condition in manifest.labels.pairs}
-        scores = zip(read_triage(manifest, *self.triage), read_diagnoses(manifest, *self.expert), strict=True)
+        (crop_logits, pairs, direct, extent), (*_, distance, _) = self.expert, self.triage
+        diagnoses = read_diagnoses(manifest, crop_logits, pairs, direct, extent, distance)
+        scores = zip(read_triage(manifest, *self.triage), diagnoses, strict=True)
         photos = []
         for example, poor, (triage, diagnosis) in zip(self.examples, self.too_poor, scores, strict=True):
             crop = crops.get(fold(example.crop))
@@ -104,7 +106,7 @@ def observe(model: Model, data: DataSet, leave_out: Collection[int] = (), corrup
                 photos.append(views)
         if photos:
             features, *logits = model.runtime.triage([views[0] for views in photos])
-            expert = model.runtime.expert(model.expert_inputs(photos, features))
+            expert = model.expert_logits(photos, features)
             outputs.append([*logits, *model.familiarity.measure(features), *expert])
     if not examples:
         why = "; ".join(f"{len(names):,} because {why}" for why, names in data.left_out.items())

@@ -9,7 +9,7 @@ from schemas.settings import Settings
 from worker.models.bank import Bank, pack
 from worker.models.bundle import Bundle
 from worker.models.readout import read_diagnoses, read_triage
-from worker.models.runtimes import Array, open_runtime
+from worker.models.runtimes import Array, expert_inputs, open_runtime
 
 # A photo at each of the bundle's input sizes.
 Views = Sequence[Array]
@@ -34,13 +34,14 @@ class Model:
         features, damage, stages, crops = self.runtime.triage([views[0] for views in photos])
         return read_triage(self.manifest, damage, stages, crops, *self.familiarity.measure(features)), features
 
-    def diagnose(self, photos: Sequence[Views], features: Array) -> list[Diagnosis]:
+    def diagnose(self, photos: Sequence[Views], features: Array, triages: Sequence[Triage]) -> list[Diagnosis]:
         if not photos:
             return []
-        return read_diagnoses(self.manifest, *self.runtime.expert(self.expert_inputs(photos, features)))
+        crops, pairs, direct, extent = self.expert_logits(photos, features)
+        return read_diagnoses(self.manifest, crops, pairs, direct, extent, np.array([t.knn_distance for t in triages]))
 
-    def expert_inputs(self, photos: Sequence[Views], features: Array) -> list[Array]:
-        return [views[-1] for views in photos] if self.manifest.expert_backbone else list(features)
+    def expert_logits(self, photos: Sequence[Views], features: Array) -> list[Array]:
+        return self.runtime.expert(*expert_inputs(self.manifest, [views[-1] for views in photos], list(features)))
 
     def embeddings(self, features: Array) -> list[bytes]:
         """Short signatures by which the desk finds similar photos."""

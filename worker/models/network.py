@@ -82,26 +82,29 @@ class TriageNetwork(nn.Module):
 
 
 class ExpertNetwork(nn.Module):
-    """Runs on routed photos: on their pixels if it has its own encoder, else on the triage features."""
+    """Runs on routed photos: on the triage features, or on pixels through its own encoder, or on both."""
 
     def __init__(self, encoder: nn.Module, head: Head, extent: nn.Module) -> None:
         super().__init__()
         self.encoder, self.head, self.extent = encoder, head, extent
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        features = self.encoder(inputs)
+    def forward(self, inputs: Tensor, shared: Tensor | None = None) -> tuple[Tensor, ...]:
+        features = self.encoder(inputs) if shared is None else torch.cat([self.encoder(inputs), shared], 1)
         return (*self.head(features), self.extent(features)[:, 0])
 
 
 class Network(nn.Module):
-    def __init__(self, labels: Labels, head: str, encoder: Encoder, expert_encoder: Encoder | None) -> None:
+    def __init__(
+        self, labels: Labels, head: str, encoder: Encoder, expert_encoder: Encoder | None, reads_both: bool
+    ) -> None:
         super().__init__()
         self.encoder, self.expert_encoder = encoder, expert_encoder
         self.sentinel = Sentinel(encoder.width, labels)
         # Beside an Expert with its own backbone, the shared head only routes, which AdapterMoE's does best.
         self.head = make_head("adapter-moe" if expert_encoder else head, encoder.width, labels)
-        self.expert_head = make_head(head, expert_encoder.width, labels) if expert_encoder else None
-        self.extent = nn.Linear((expert_encoder or encoder).width, 1)
+        width = (expert_encoder or encoder).width + (encoder.width if reads_both else 0)
+        self.expert_head = make_head(head, width, labels) if expert_encoder else None
+        self.extent = nn.Linear(width, 1)
 
     def stages(self) -> tuple[TriageNetwork, ExpertNetwork]:
         triage = TriageNetwork(self.encoder, self.sentinel, self.head)
@@ -126,7 +129,9 @@ def load_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
 def load_network(bundle: Bundle) -> Network:
     manifest = bundle.manifest
     expert_encoder = Encoder(manifest.expert_backbone) if manifest.expert_backbone else None
-    network = Network(manifest.labels, manifest.head, Encoder(manifest.backbone), expert_encoder)
+    network = Network(
+        manifest.labels, manifest.head, Encoder(manifest.backbone), expert_encoder, manifest.expert_reads_both
+    )
     try:
         load_weights(network, bundle.tensors())
     except RuntimeError:

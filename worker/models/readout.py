@@ -49,10 +49,13 @@ def read_triage(
     ]
 
 
-def read_diagnoses(manifest: Manifest, crops: Array, pairs: Array, direct: Array, extent: Array) -> list[Diagnosis]:
+def read_diagnoses(
+    manifest: Manifest, crops: Array, pairs: Array, direct: Array, extent: Array, distance: Array
+) -> list[Diagnosis]:
     labels, alpha = manifest.labels, manifest.fusion_alpha
     temperatures = manifest.expert_temperatures or manifest.temperatures
     p_crop, p_direct = softmax(crops / temperatures.router), softmax(direct / temperatures.direct)
+    pairs = pairs * np.exp(-temperatures.growth * distance)[:, None]
     diagnoses = []
     for row, routed in enumerate(p_crop.argmax(1)):
         if routed == labels.others:

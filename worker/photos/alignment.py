@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from worker.photos.fingerprint import SIDE
 
@@ -26,25 +26,28 @@ CELLS = 4
 def same_picture(one: bytes, other: bytes) -> bool:
     if one == other:
         return True
-    (fixed, rough_fixed), (moving, rough_moving) = _opened(one), _opened(other)
-    guesses = [(*_rough_alignment(rough_fixed, rough_moving[:, ::way]), moving[:, ::way]) for way in (1, -1)]
-    likeness, warp, moving = max(guesses, key=lambda guess: guess[0])
+    (fixed_levels, rough_fixed), (levels, rough_moving) = _opened(one), _opened(other)
+    guesses = [(*_rough_alignment(rough_fixed, rough_moving[:, ::way]), levels[:, ::way]) for way in (1, -1)]
+    likeness, warp, moving_levels = max(guesses, key=lambda guess: guess[0])
     if likeness < LEAST_ROUGH_LIKENESS:
         return False
+    fixed, moving = fixed_levels.astype(np.float64), moving_levels.astype(np.float64)
     # A copy that was not cropped needs no lining up.
     if (fixed - moving).var() < UNMOVED * _detail(fixed).var():
         return True
     return _aligned_likeness(fixed, moving, warp) >= LEAST_DETAIL_LIKENESS
 
 
-@lru_cache(maxsize=64)
-def _opened(thumbnail: bytes) -> tuple[Plane, Plane]:
+# A typical photo is a candidate for many others.
+@lru_cache(maxsize=1024)
+def _opened(thumbnail: bytes) -> tuple[NDArray[np.uint8], Plane]:
     """The thumbnail, and its rough texture with strong edges damped, so that a skyline counts no more than leaves."""
-    plane = np.asarray(Image.open(io.BytesIO(thumbnail), formats=["JPEG"]), np.float64)
+    levels = np.asarray(JpegImageFile(io.BytesIO(thumbnail)))
+    plane = levels.astype(np.float64)
     sharp, blurred = _smoothing(ROUGH_SIDE, 0.6), _smoothing(ROUGH_SIDE, 1.3)
     texture = sharp @ plane @ sharp.T - blurred @ plane @ blurred.T
     texture = np.tanh(texture / (0.3 + np.abs(texture).mean()))
-    return plane, texture / (np.linalg.norm(texture) + 1e-9)
+    return levels, texture / (np.linalg.norm(texture) + 1e-9)
 
 
 @cache

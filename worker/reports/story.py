@@ -67,7 +67,8 @@ def _photos(connection: Connection, claim_id: int) -> Told:
         if d.p_damaged is not None:
             whose = f"version {d.tau_version_id} in force" if d.tau_version_id else "the bundle's own"
             text += f" Bundle {d.bundle} gave P(damaged) {d.p_damaged:.3f} against tau {d.tau:.3f} ({whose})"
-            text += f", at distance {d.knn_distance:.3f} from its training photos."
+            text += f", at distance {d.knn_distance:.3f} from its training photos"
+            text += "." if d.novelty is None else f" and with novelty {d.novelty:.2f}."
         if d.route and d.condition:
             text += f" The Expert's best guess: {d.crop}, {d.condition.replace('_', ' ')}, {d.confidence:.0%} sure."
         yield d.decided_at, text

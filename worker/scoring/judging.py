@@ -25,7 +25,8 @@ def judge(
     triages, features = model.triage(photos)
     taus = [tau_for(triage.crop) if tau_for else model.manifest.tau for triage in triages]
     routed = [row for row, triage in enumerate(triages) if needs_expert(triage, taus[row], thresholds)]
-    diagnoses = dict(zip(routed, model.diagnose([photos[row] for row in routed], features[routed]), strict=True))
+    found = model.diagnose([photos[row] for row in routed], features[routed], [triages[row] for row in routed])
+    diagnoses = dict(zip(routed, found, strict=True))
     return [
         Judgement(decide(triage, diagnoses.get(row), tau, thresholds), tau, triage, diagnoses.get(row), embedding)
         for row, (triage, tau, embedding) in enumerate(zip(triages, taus, model.embeddings(features), strict=True))

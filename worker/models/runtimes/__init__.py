@@ -3,15 +3,17 @@
 import ctypes
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
+from schemas.bundle import Manifest
 from schemas.errors import CropclaimError
 from schemas.settings import Settings
 from worker.models.bundle import Bundle
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 
 class Runtime(Protocol):
@@ -21,8 +23,14 @@ class Runtime(Protocol):
     def triage(self, pixels: Sequence[Array]) -> list[Array]:
         """Features, and the logits of damage, stage and crop."""
 
-    def expert(self, inputs: Sequence[Array]) -> list[Array]:
-        """The logits of crop, pair, DirectHead and extent."""
+    def expert(self, *inputs: Sequence[Array]) -> list[Array]:
+        """The logits of crop, pair, DirectHead and extent. See `expert_inputs`."""
+
+
+def expert_inputs(manifest: Manifest, pixels: T, features: T) -> tuple[T, ...]:
+    if not manifest.expert_backbone:
+        return (features,)
+    return (pixels, features) if manifest.expert_reads_both else (pixels,)
 
 
 def require_networks() -> None:

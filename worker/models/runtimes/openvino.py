@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock
 
 from worker.models.bundle import Bundle
-from worker.models.runtimes import Array
+from worker.models.runtimes import Array, expert_inputs
 
 # OpenVINO reports usage as soon as it is imported. When this import fails it falls back to a stub that sends nothing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -41,19 +41,19 @@ class OpenVinoRuntime:
     def triage(self, pixels: Sequence[Array]) -> list[Array]:
         return _run(self.queues[0], pixels)
 
-    def expert(self, inputs: Sequence[Array]) -> list[Array]:
-        return _run(self.queues[1], inputs)
+    def expert(self, *inputs: Sequence[Array]) -> list[Array]:
+        return _run(self.queues[1], *inputs)
 
 
-def _run(queue: Any, inputs: Sequence[Array]) -> list[Array]:
-    results: list[list[Array]] = [[] for _ in inputs]
+def _run(queue: Any, *inputs: Sequence[Array]) -> list[Array]:
+    results: list[list[Array]] = [[] for _ in inputs[0]]
 
     def keep(request: Any, row: int) -> None:
         results[row] = [tensor.data.copy() for tensor in request.output_tensors]
 
     queue.set_callback(keep)
-    for row, one in enumerate(inputs):
-        queue.start_async(one[None], row)
+    for row, one in enumerate(zip(*inputs, strict=True)):
+        queue.start_async([part[None] for part in one], row)
     queue.wait_all()
     return [np.concatenate(outputs) for outputs in zip(*results, strict=True)]
 
@@ -72,10 +72,10 @@ def _export(bundle: Bundle, folder: Path) -> None:
 
     network = load_network(bundle)
     pixels = [torch.zeros(1, size, size, 3, dtype=torch.uint8) for size in bundle.manifest.sizes]
-    examples = (pixels[0], pixels[1] if network.expert_encoder else torch.zeros(1, network.encoder.width))
+    examples = ((pixels[0],), expert_inputs(bundle.manifest, pixels[-1], torch.zeros(1, network.encoder.width)))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, warnings.catch_warnings(action="ignore"):
         (staged := Path(scratch, "export")).mkdir()
         for stage, module, example in zip(STAGES, network.stages(), examples, strict=True):
-            model = openvino.convert_model(module, example_input=example, input=[(example.shape, example.dtype)])
+            model = openvino.convert_model(module, example_input=example, input=[(t.shape, t.dtype) for t in example])
             openvino.save_model(model, staged / f"{stage}.xml", compress_to_fp16=False)
         staged.replace(folder)

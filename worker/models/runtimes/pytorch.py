@@ -28,24 +28,25 @@ class TorchRuntime:
     def triage(self, pixels: Sequence[Array]) -> list[Array]:
         return self._run(self.triage_network, pixels)
 
-    def expert(self, inputs: Sequence[Array]) -> list[Array]:
-        return self._run(self.expert_network, inputs)
+    def expert(self, *inputs: Sequence[Array]) -> list[Array]:
+        return self._run(self.expert_network, *inputs)
 
-    def _run(self, network: nn.Module, inputs: Sequence[Array]) -> list[Array]:
+    def _run(self, network: nn.Module, *inputs: Sequence[Array]) -> list[Array]:
         parts, done = [], 0
-        while done < len(inputs):
-            some = inputs[done : done + self.most]
+        while done < len(inputs[0]):
+            some = [column[done : done + self.most] for column in inputs]
             try:
-                parts.append(self._forward(network, np.stack(some)))
-                done += len(some)
+                parts.append(self._forward(network, [np.stack(column) for column in some]))
+                done += len(some[0])
             except torch.OutOfMemoryError:
-                if len(some) == 1:
+                if len(some[0]) == 1:
                     raise Unavailable("The GPU has too little free memory for even one photo.") from None
-                self.most = len(some) // 2
+                self.most = len(some[0]) // 2
                 log.warning("The GPU ran out of memory. Going on with %d photos at a time.", self.most)
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
 
     @torch.inference_mode()
-    def _forward(self, network: nn.Module, batch: Array) -> list[Array]:
+    def _forward(self, network: nn.Module, batch: list[Array]) -> list[Array]:
         with torch.autocast(self.device.type, torch.float16, enabled=self.half):
-            return [output.float().cpu().numpy() for output in network(torch.from_numpy(batch).to(self.device))]
+            outputs = network(*(torch.from_numpy(column).to(self.device) for column in batch))
+            return [output.float().cpu().numpy() for output in outputs]
