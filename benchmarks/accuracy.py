@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 from statistics import mean
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.bench import cost
@@ -12,6 +13,12 @@ from tests.support.ledger import Ledger
 from tests.support.pictures import texture, write
 from tests.support.servers import ROOT
 from training.starter import CROPS
+from worker.models.bundle import STARTER, load_bundle
+from worker.models.devices import torch_device
+from worker.models.model import Model
+from worker.photos.gpu_jpeg import GpuJpeg
+from worker.scoring.judging import judge
+from worker.scoring.opening import open_photo
 
 HEADLINES = ("accuracy", "accuracy_without_abstention", "rec_damaged", "rec_healthy", "others_accuracy", "macro_f1")
 LEFT_OUT = {("tomato", "leaf_mold"), ("maize", "gray_leaf_spot"), ("apple", "black_rot"), ("grape", "esca")}
@@ -36,7 +43,22 @@ def same_answers(bench):
         figures = product.json("evaluate", bench.table(tests))
         changed = sum(one != other for one, other in zip(outcomes[0], outcomes[-1], strict=True))
         found[figures["runtime"]] = headlines(figures["overall"], ("rec_damaged", "macro_f1")) | {"changed": changed}
-    return found | {"photos": len(tests)}
+    return found | {"photos": len(tests), "full_size_decoding": _full_size_decoding(bench)}
+
+
+def _full_size_decoding(bench):
+    """The path of nvJPEG, against Pillow's. Without a GPU, TorchCodec's CPU decoder stands in."""
+    files = dict(enumerate(path.read_bytes() for path in (bench.data / "eotg/photos").iterdir()))
+    reduced = GpuJpeg(device := torch_device("auto").type).reduced(files, 224)
+    model = Model(load_bundle(STARTER), bench.product().settings)
+    own, pillow = ([open_photo(files[i], [224], given.get(i)).views for i in reduced] for given in (reduced, {}))
+    pairs = zip(judge(model, own), judge(model, pillow), strict=True)
+    return {
+        "device": device,
+        "photos": len(reduced),
+        "mean_difference_in_levels": round(float(np.abs(np.array(own, int) - pillow).mean()), 2),
+        "changed": sum(one.verdict.outcome != other.verdict.outcome for one, other in pairs),
+    }
 
 
 def new_crop(bench):

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from worker.neighbours import exact_index
 
 Floats = NDArray[np.float32]
+# How many training photos novelty looks at.
+AROUND = 16
 # Copies of one training photo are no distance apart.
 LEAST_SPREAD = 1e-3
 
@@ -37,8 +39,15 @@ class Familiarity:
         Novelty is how far the nearest training photos are, over how far their own nearest are. Studio photos lie
         close together and field photos far apart, and one threshold on this ratio suits both.
         """
-        similarity, nearest = self.index.search(unit(features), self.neighbours)
+        similarity, nearest = self.index.search(unit(features), min(max(AROUND, self.neighbours), len(self.bank)))
         if len(unmet := np.unique(nearest[np.isnan(self.spread[nearest])])):
-            around, _ = self.index.search(unit(self.bank[unmet]), min(self.neighbours + 1, len(self.bank)))
-            self.spread[unmet] = (1 - around[:, 1:]).sum(1) / self.neighbours
-        return 1 - similarity[:, -1], (1 - similarity).mean(1) / self.spread[nearest].mean(1).clip(LEAST_SPREAD)
+            around = self.index.search(unit(self.bank[unmet]), min(AROUND + 1, len(self.bank)))[0][:, 1:]
+            self.spread[unmet] = np.average(1 - around, 1, _nearness(around))
+        own, theirs = (np.average(d, 1, _nearness(similarity)) for d in (1 - similarity, self.spread[nearest]))
+        return 1 - similarity[:, self.neighbours - 1], own / theirs.clip(LEAST_SPREAD)
+
+
+def _nearness(similarity: Floats) -> Floats:
+    """Weights that fade out at the last neighbour, so that rounding, which swaps neighbours, moves a mean little."""
+    weights: Floats = similarity - similarity[:, -1:] + 1e-6
+    return weights
