@@ -42,7 +42,10 @@ def same_answers(bench):
         outcomes.append([row["outcome"] for row in product.score(folder).values()])
         figures = product.json("evaluate", bench.table(tests))
         changed = sum(one != other for one, other in zip(outcomes[0], outcomes[-1], strict=True))
-        found[figures["runtime"]] = headlines(figures["overall"], ("rec_damaged", "macro_f1")) | {"changed": changed}
+        found[figures["runtime"]] = headlines(figures["overall"], ("rec_damaged", "macro_f1")) | {
+            "changed": changed,
+            "in_float32": product.count("decisions WHERE runtime LIKE '%f32'"),
+        }
     return found | {"photos": len(tests), "full_size_decoding": _full_size_decoding(bench)}
 
 

@@ -115,6 +115,14 @@ def test_a_faster_runtime_gives_the_reference_answers(tiny, cache, faster):
     assert np.allclose([one.triage.p_damaged for one in fast], [one.triage.p_damaged for one in exact], atol=0.05)
 
 
+def test_a_close_call_is_judged_again_in_float32(tiny, cache):
+    model, photos = Model(load_bundle(tiny), Settings(cache=cache, device="cpu")), [open_photo(plot(1), [96]).views]
+    model.runtime.is_coarse, model.runtime.name = True, "coarse"
+    (clear,) = judge(model, photos, lambda _: 0.9)
+    (close,) = judge(model, photos, lambda _: clear.triage.p_damaged)
+    assert (clear.runtime, close.runtime) == ("coarse", "openvino-f32")
+
+
 def test_running_out_of_gpu_memory_shrinks_the_batch(tiny):
     runtime = TorchRuntime(load_bundle(tiny), CPU, exact=True)
     photos = [open_photo(plot(i), [96]).views[0] for i in range(11)]

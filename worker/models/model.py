@@ -1,6 +1,8 @@
 """A bundle ready to score: its runtime, its kNN gate and its calibration."""
 
+import copy
 from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -20,12 +22,18 @@ class Model:
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
         self.name, self.manifest = bundle.name, bundle.manifest
         self.runtime = open_runtime(bundle, settings)
+        self._open_exact = partial(open_runtime, bundle, settings.model_copy(update={"runtime": "float32"}))
         from worker.models.familiarity import Familiarity
 
         bank = Bank.of(bundle).familiar(self.manifest.labels.others)
         self.familiarity = Familiarity(bank, self.manifest.neighbours, self.runtime.on_gpu)
         # RandomState's stream is frozen, so embeddings stay comparable across NumPy releases.
         self.projection = np.random.RandomState(0).standard_normal((bank.shape[1], EMBEDDING_WIDTH)).astype(np.float32)
+
+    @cached_property
+    def in_float32(self) -> "Model":
+        (twin := copy.copy(self)).runtime = self._open_exact()
+        return twin
 
     def triage(self, photos: Sequence[Views]) -> tuple[list[Triage], Array]:
         """Each photo's scores, and the features that `diagnose` goes on from."""

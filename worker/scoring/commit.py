@@ -92,7 +92,7 @@ def _decision(scored: Scored, results: Results) -> dict[str, Any]:
         "decided_at": clock.now(),
         "sha256": scored.sha256,
         "bundle": results.bundle,
-        "runtime": results.runtime + ("+nvjpeg" if scored.decoded_on_gpu else ""),
+        "runtime": (judgement.runtime or results.runtime) + ("+nvjpeg" if scored.decoded_on_gpu else ""),
         "tau_version_id": results.tau_version_id,
         "tau": judgement.tau,
         "outcome": verdict.outcome.value,

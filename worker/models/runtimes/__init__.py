@@ -19,6 +19,8 @@ T = TypeVar("T")
 class Runtime(Protocol):
     name: str
     on_gpu: bool
+    # Whether it rounds enough to move a photo that is near a threshold across it.
+    is_coarse: bool
 
     def triage(self, pixels: Sequence[Array]) -> list[Array]:
         """Features, and the logits of damage, stage and crop."""

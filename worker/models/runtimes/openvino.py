@@ -33,7 +33,7 @@ class OpenVinoRuntime:
         core = openvino.Core()
         # On Arm the default would be float16, whose effect on outcomes has not been measured.
         precision = "bf16" if not exact and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
-        self.name = f"openvino-{precision}"
+        self.name, self.is_coarse = f"openvino-{precision}", precision == "bf16"
         # One photo a request: as fast as batches on a CPU, and no score depends on its neighbours in the batch.
         config = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
         self.queues = [openvino.AsyncInferQueue(core.compile_model(folder / f"{s}.xml", "CPU", config)) for s in STAGES]

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class TorchRuntime:
+    is_coarse = False
+
     def __init__(self, bundle: Bundle, device: torch.device, exact: bool) -> None:
         self.device, self.on_gpu = device, device.type == "cuda"
         self.half = self.on_gpu and not exact
