@@ -25,6 +25,7 @@ def _costs(bench, folder):
         product.run("import", bench.data / "ibean")
         model = scorer.model(active_bundle(product.db, product.settings))
         with (
+            patch.object(model.runtime, "is_coarse", False),
             patch.object(model.runtime, "triage", _remembering(model.runtime.triage)),
             patch.object(model.runtime, "expert", _remembering(model.runtime.expert)),
             patch.object(model.familiarity, "measure", _remembering(model.familiarity.measure)),

@@ -64,6 +64,7 @@ def _commit_until_done(settings, name, ready, go, with_fingerprints):
         if with_fingerprints:
             store_prints(ledger.db, {photo.id: Fingerprint(os.urandom(96), os.urandom(1500)) for photo in leased})
         ledger.commit(leased, lambda _: 0.9, name)
+    ready.wait()
 
 
 def commits(bench):
@@ -71,7 +72,7 @@ def commits(bench):
     return {"decisions": _commit_rate(bench, False), "with_fingerprints": _commit_rate(bench, True)}
 
 
-def _commit_rate(bench, with_fingerprints, photos=96_000):
+def _commit_rate(bench, with_fingerprints, photos=48_000):
     postgres, spawn = bench.servers[0], multiprocessing.get_context("spawn")
     with bench.product(database_url=postgres.new_database()) as product:
         ledger = Ledger(product.db, product.settings)
@@ -88,9 +89,10 @@ def _commit_rate(bench, with_fingerprints, photos=96_000):
         ready.wait()
         began, used = time.perf_counter(), cpu_seconds(postgres.process.pid)
         go.set()
+        ready.wait()
+        taken = time.perf_counter() - began
         for worker in workers:
             worker.join()
-        taken = time.perf_counter() - began
         time.sleep(0.5)
         assert product.count("decisions") == photos
         return {
