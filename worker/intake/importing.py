@@ -15,14 +15,13 @@ from schemas.labels import Presence, Tie, fold
 from schemas.tables.claims import claim_folders, claims
 from schemas.tables.ledger import manifest_rows, photos
 from worker import clock
-from worker.batching import batched
 from worker.claims.dossier import load_claims
 from worker.claims.refresh import refresh_claims
 from worker.intake.grouping import folder_key, move_photos, new_claim
 from worker.intake.ledger import INTAKE
 from worker.intake.listing import in_source
 from worker.intake.manifest import ClaimManifest, ListedClaim
-from worker.intake.matching import match_names
+from worker.intake.matching import MOST_MATCHED_AT_ONCE, match_names
 from worker.intake.names import file_name
 from worker.storage.sources import Source
 from worker.store.bulk import update_each
@@ -59,8 +58,13 @@ def import_manifest(db: Database, source: Source, manifest: ClaimManifest) -> No
     """Each claim is stored whole in one transaction, so none is ever complete with only some of its rows."""
     seasons = Counter(claim.name for claim in manifest.claims)
     store = partial(_store, source=source, manifest=manifest.name, at=clock.now(), seasons=seasons)
-    for some in batched(manifest.claims, 500):
-        db.transact(partial(store, listed=some))
+    some: list[ListedClaim] = []
+    rows, enough = 0, 2000
+    for claim in manifest.claims:
+        some.append(claim)
+        if (rows := rows + max(1, len(claim.photos))) >= enough or claim is manifest.claims[-1]:
+            db.transact(partial(store, listed=some))
+            some, rows, enough = [], 0, min(2 * enough, MOST_MATCHED_AT_ONCE)
 
 
 def _store(

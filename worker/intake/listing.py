@@ -12,6 +12,7 @@ from schemas.settings import Settings
 from schemas.tables.ledger import photos
 from worker.batching import batched
 from worker.intake.ledger import compare, enter, mark_removed
+from worker.intake.matching import MOST_MATCHED_AT_ONCE
 from worker.intake.names import PHOTO_SIGNATURE, has_no_known_type, is_litter, is_photo_name
 from worker.photos.errors import Unreadable
 from worker.storage.base import Bucket, Gone, StoredFile
@@ -64,7 +65,14 @@ def list_source(
     with db.read() as connection:
         last_id = connection.scalar(sa.select(sa.func.max(photos.c.id))) or 0
     seen = bytearray(last_id // 8 + 1)
+    waiting: list[StoredFile] = []
 
+    def enter_waiting(new: int) -> None:
+        if waiting:
+            listing.new += enter(db, source, waiting, listing.new + new <= MOST_FRESH, bundle)
+        waiting.clear()
+
+    new = 0
     for chunk in batched(bucket.files(source.prefix), KEYS_A_QUERY):
         files = []
         for file in chunk:
@@ -83,11 +91,15 @@ def list_source(
             listing.skip(file.key.removeprefix(source.prefix))
         found.new = [file for file in found.new if file not in others]
         if found.differs:
-            fresh = listing.new + len(found.new) <= MOST_FRESH
-            listing.new += enter(db, source, [file for file in files if file not in others], fresh, bundle)
+            waiting += [file for file in files if file not in others]
+            new += len(found.new)
+        if len(waiting) >= min(listing.new, MOST_MATCHED_AT_ONCE):
+            enter_waiting(new)
+            new = 0
         listing.photos += len(files) - len(others)
         on_step(listing)
 
+    enter_waiting(new)
     _mark_unseen(db, source, last_id, seen)
     return listing
 

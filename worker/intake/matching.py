@@ -15,6 +15,9 @@ from worker.storage.sources import Source
 from worker.store.bulk import update_each
 from worker.store.database import Record, among, records
 
+# Each match looks at all photos of the same name, and every phone writes IMG_0001.jpg. So a large import doubles its
+# batches, up to this many photos, which hold the intake lock for a few seconds.
+MOST_MATCHED_AT_ONCE = 16_000
 AMBIGUOUS = "several photos have this name; give its folder too"
 CONTESTED = "the manifest lists this photo under more than one claim"
 
