@@ -73,7 +73,7 @@ def _source(settings: Settings, written: str) -> str:
 
 def _bundle(db: Database, settings: Settings) -> str:
     bundle = registry.fetch(db, settings, registry.active_bundle(db, settings))
-    return f"{bundle.name} is whole, and covers {', '.join(bundle.manifest.labels.crops)}."
+    return f"{bundle.name} is whole, and covers {', '.join(bundle.manifest.crop_names)}."
 
 
 def _gpu(settings: Settings) -> str:

@@ -15,6 +15,7 @@ from worker.intake.manifest import ClaimManifest
 from worker.intake.surveys import export_in, read_manifest
 from worker.messages import check_broker, wake_workers
 from worker.models import registry
+from worker.models.roles import bundle_in_role
 from worker.models.runtimes import require_networks
 from worker.progress import stderr
 from worker.reports.summary import source_summary
@@ -49,12 +50,16 @@ def score_source(
     by_workers = run.uses_workers(settings, source)
     check_broker(settings) if by_workers else require_networks()
     asked = model and registry.register(db, settings, registry.resolve(db, settings, model))
-    active = registry.active_bundle(db, settings)
-    pin = asked if asked and asked != active else None
+    if model and asked and registry.is_packaged(model):
+        # Whoever asks a new ledger for the starter wants no download, now or at the next command.
+        registry.activate_first(db, asked, "cropclaim", f"the {model} bundle")
+    wanted = asked or registry.active_bundle(db, settings)
+    with db.read() as connection:
+        pin = asked if asked and asked != bundle_in_role(connection) else None
     imported = import_source(db, settings, source, manifest, pin)
     # Without --model, only what an earlier --model decided is scored again.
     outdated = in_source(source) if asked else in_source(source) & photos.c.bundle.is_not(None)
-    rescore(db, outdated, pin or active, pin)
+    rescore(db, outdated, wanted, pin)
 
     if waiting := run.count_waiting(db, source):
         with _progress() as progress:

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, StringConstraints
 
-FORMAT = 2
+from schemas.descriptions import Descriptions
+
+FORMAT = 3
 # A threshold that no score reaches.
 NEVER = 1e9
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -65,19 +67,42 @@ class Thresholds(Part):
     knn_healthy: float
     knn: float
     energy: float
-    novelty: float = NEVER
+    novelty: float
     router_confidence: Probability = 0.55
     expert_confidence: Probability = 0.5
 
 
-class Manifest(Part):
-    format: Literal[1, 2] = 2
+class Kernel(Part):
+    """Heads that weigh a photo's likeness to each labelled photo in their bank."""
+
+    # For each backbone: how fast likeness falls with distance.
+    sharpness: list[PositiveFloat]
+    # The crop, condition and stage of each kind of photo in the bank.
+    kinds: list[tuple[str, str, str]]
+
+
+class Doubt(Part):
+    """How far the descriptions may favour another cause before a condition is no longer named."""
+
+    cause: str
+    limit: float
+
+
+class Doubts(Part):
+    """For heads that learnt from close-ups alone: when the descriptions may overrule them."""
+
+    # Nearer than this to their photos, they are trusted.
+    beyond: float
+    # By crop and condition.
+    conditions: dict[str, dict[str, Doubt]]
+
+
+class Heads(Part):
+    """What one Sentinel, router and set of adapters know, and how they are calibrated."""
+
     labels: Labels
-    backbone: Backbone
-    expert_backbone: Backbone | None = None
-    # Whether an Expert with its own backbone reads the shared backbone's features too.
-    expert_reads_both: bool = False
-    head: str = "adapter-moe"
+    # None for heads that are part of the networks.
+    kernel: Kernel | None = None
     sentinel_temperature: PositiveFloat = 1
     temperatures: Temperatures = Temperatures()
     # Used only with an Expert backbone, whose head is calibrated apart from the shared one.
@@ -86,7 +111,34 @@ class Manifest(Part):
     neighbours: int = Field(5, ge=1)
     thresholds: Thresholds
     tau: Probability
+    doubts: Doubts | None = None
+
+
+class Language(Part):
+    """A vision-language backbone beside the tuned one, and the descriptions that it compares photos with."""
+
+    backbone: Backbone
+    descriptions: Descriptions
+    # A photo whose damage score is at `midpoint` gets a P(damaged) of one half.
+    midpoint: float = 0
+    temperature: PositiveFloat = 1
+
+
+class Manifest(Heads):
+    """The fields of `Heads` are those of the heads that the bundle was made with."""
+
+    format: Literal[2, 3] = 3
+    backbone: Backbone
+    expert_backbone: Backbone | None = None
+    # Whether an Expert with its own backbone reads the shared backbone's features too.
+    expert_reads_both: bool = False
+    head: str = "adapter-moe"
+    language: Language | None = None
+    # Heads fitted later, on a programme's own photos. They are asked first.
+    programme: Heads | None = None
     weights_sha256: str = ""
+    # The `networks` of the bundle that this one was made from without changing them.
+    inherited_networks: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]*$")] = ""
     training: dict[str, Any] = {}
     metrics: dict[str, Any] = {}
 
@@ -94,3 +146,27 @@ class Manifest(Part):
     def sizes(self) -> tuple[int, ...]:
         """Input sizes: the Sentinel's first, the Expert's last."""
         return tuple(backbone.size for backbone in (self.backbone, self.expert_backbone) if backbone)
+
+    @property
+    def networks(self) -> str:
+        """Names the networks. Bundles that share them share their embeddings and their export."""
+        return self.inherited_networks or self.weights_sha256[:16]
+
+    @property
+    def cascade(self) -> list[Heads]:
+        """Each set of heads, in the order in which they are asked."""
+        return [self.programme, self] if self.programme else [self]
+
+    @property
+    def known(self) -> Labels:
+        """All that it has labelled photos of."""
+        crops: dict[str, list[str]] = {}
+        for heads in self.cascade:
+            for crop, conditions in heads.labels.crops.items():
+                crops[crop] = sorted({*crops.get(crop, ()), *conditions})
+        return Labels(crops=crops, stages=next((h.labels.stages for h in self.cascade if h.labels.stages), []))
+
+    @property
+    def crop_names(self) -> list[str]:
+        """The crops that it has photos or a description of."""
+        return sorted({*self.known.crops, *(self.language.descriptions.crops if self.language else ())})

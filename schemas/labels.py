@@ -20,9 +20,20 @@ class Route(StrEnum):
     OOD = "ood"
     ADAPTER = "adapter"
     FUSION = "fusion"
+    # No labelled photo is like it, so it was compared with descriptions of crops and causes.
+    DESCRIBED = "described"
 
 
 EXPERT_ROUTES = (Route.ADAPTER, Route.FUSION)
+# No heads knew photos like it.
+REJECTED_ROUTES = (Route.OTHERS, Route.OOD, Route.DESCRIBED)
+
+
+class View(StrEnum):
+    """How much a photo takes in. Rows, a canopy and whole plants count as a plot."""
+
+    PLOT = "plot"
+    LEAF = "leaf"
 
 
 class Presence(StrEnum):
@@ -61,6 +72,9 @@ class ClaimStatus(StrEnum):
     RETAKE = "retake"
     ASSESSED = "assessed"
     NO_DAMAGE_FOUND = "no_damage_found"
+
+
+UNSETTLED = (ClaimStatus.OPEN, ClaimStatus.IN_REVIEW)
 
 
 class Task(StrEnum):

@@ -5,7 +5,7 @@ from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from schemas.labels import ClaimStatus, Finding, Flag, Outcome, PhotoState, Route, Task, is_healthy
+from schemas.labels import ClaimStatus, Finding, Flag, Outcome, PhotoState, Route, Task, View, is_healthy
 from schemas.limits import NAME_CHARACTERS
 from schemas.reasons import Reason
 
@@ -97,6 +97,7 @@ class Decision(BaseModel):
     calibrated_p_damaged: float | None
     tau: float
     route: Route | None
+    view: View | None
     crop: str | None
     condition: str | None
     confidence: float | None
@@ -130,6 +131,15 @@ class Step(BaseModel):
     text: str
 
 
+class Impression(BaseModel):
+    """How photos unlike any labelled one compare with descriptions of crops and causes. Nothing in it is a finding."""
+
+    photos: int
+    crop: str | None
+    score: float = Field(description="From 0 to 1. It ranks claims of one crop, and is not a probability.")
+    possible_causes: list[str]
+
+
 class ClaimDetail(Claim):
     evidence: str
     task: Task | None
@@ -137,6 +147,7 @@ class ClaimDetail(Claim):
     locked_by: str | None
     suggestion: Label | None = Field(description="The model's answer for the whole claim, where it has one.")
     confidence: float | None
+    impression: Impression | None
     missing_photos: int
     photos: list[Photo]
     history: list[Step]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from schemas.labels import Outcome, Route
+from schemas.labels import Outcome, Route, View
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,17 @@ class Diagnosis:
     route: Route
     extent: int | None = None
     conditions: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Likeness:
+    """How a photo compares with the descriptions. `crop` is None where it seems to show none."""
+
+    view: View
+    crop: str | None
+    p_damaged: float
+    # Logits, with healthy at 0.
+    causes: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     sqs_queue_url: str | None = None
     alert_webhook_url: SecretStr | None = None
 
+    default_model: Literal["field", "starter"] = "field"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     runtime: Literal["auto", "float32", "eager"] = "auto"
     batch_size: int | None = Field(None, ge=1, le=4096)

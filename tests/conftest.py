@@ -4,10 +4,12 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from cropclaim.demo.season import draw_training_set
+from schemas.errors import Unavailable
 from tests.support import servers
 from tests.support.ledger import Ledger
 from tests.support.product import SHARED, Product
 from worker import clock
+from worker.models.field_bundle import field_bundle
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis_settings.load_profile("seeded")
@@ -85,6 +87,15 @@ def tiny(tmp_path_factory, cache, training_table):
     with Product(tmp_path_factory.mktemp("tiny"), cache) as trainer:
         trainer.run("train", training_table, "--out", "bundle", "--preset", "tiny")
     return trainer.folder / "bundle"
+
+
+@pytest.fixture(scope="session")
+def field(cache):
+    """The default bundle, whose backbone is downloaded once for each machine."""
+    try:
+        return field_bundle(cache)
+    except Unavailable as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

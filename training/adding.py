@@ -15,9 +15,8 @@ from torch.nn import functional
 
 from schemas.bundle import FORMAT, Labels, Temperatures
 from schemas.errors import BadInput
-from schemas.labels import fold
 from training import calibration, weights
-from training.data.examples import DataSet, labels_of
+from training.data.examples import DataSet
 from training.data.prepared import prepare
 from training.data.targets import AllTargets
 from training.encoding import cache_features
@@ -34,21 +33,17 @@ from worker.models.network import Network, load_network
 EPOCHS, GENTLE_RATE, VIEWS = 12, 3e-4, 3
 
 
-def add_crop(bundle: Bundle, data: DataSet, crops: Sequence[str], out: Path, device: torch.device, seed: int) -> Bundle:
+def add_crop(bundle: Bundle, data: DataSet, new: Sequence[str], out: Path, device: torch.device, seed: int) -> Bundle:
     check_destination(out)
     old = bundle.manifest
     if old.head != "adapter-moe":
         raise BadInput(f"Only an adapter-moe bundle can take another crop, and this one is {old.head}. Train anew.")
-    known = {fold(crop) for crop in old.labels.crops}
-    found = labels_of(data.examples, crops).crop_names
-    if not (new := [crop for crop in found if fold(crop) not in known]) or (crops and new != found):
-        raise BadInput(f"The bundle already covers {', '.join(crop for crop in found if crop not in new)}.")
-    data.examples = [example for example in data.examples if example.crop in new]
 
     with workspace(out, data, bundle.name, seed) as work:
         prepared = prepare(data, old.sizes, work, seed)
         labels = Labels(**old.labels.model_dump() | {"crops": old.labels.crops | checked_labels(prepared, new).crops})
         network, examples = load_network(bundle), prepared.of("train")
+        assert isinstance(network, Network)
         encoders = [weights.placed(encoder, device) for encoder in (network.encoder, network.expert_encoder) if encoder]
         cached = [cache_features(encoder, prepared, labels, work, VIEWS) for encoder in encoders]
         network.cpu()
@@ -76,6 +71,7 @@ def add_crop(bundle: Bundle, data: DataSet, crops: Sequence[str], out: Path, dev
 
     updates: dict[str, Any] = {
         "format": FORMAT,
+        "inherited_networks": "",
         "labels": labels,
         "temperatures": temperatures[0],
         "expert_temperatures": temperatures[-1] if network.expert_head else None,

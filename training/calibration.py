@@ -13,31 +13,18 @@ from schemas.bundle import Labels, Temperatures, Thresholds
 from schemas.labels import fold
 from training.data.examples import Example
 from training.fitting import Cached
+from training.thresholds import fit_damage_temperature, fit_temperature, letting_through, own_tau, total_loss
 from worker.models.bank import Bank, pack
 from worker.models.familiarity import Familiarity
-from worker.models.heads.base import UNKNOWN, Head, cross_entropy
+from worker.models.heads.base import UNKNOWN, Head
 from worker.models.network import Network
 from worker.models.readout import Array, log_sum_exp, sigmoid
 
 # Shares of validation photos of covered crops that each threshold lets through.
 BOTH_SHARE, ALONE_SHARE, HEALTHY_SHARE, NOVELTY_SHARE = 0.97, 0.99, 0.98, 0.98
-REC_DAMAGED_TARGET, REC_HEALTHY_ENOUGH = 0.99, 0.97
-LOW_TAU, HIGHEST_TAU = 0.1, 0.5
 BANK_ROWS = 7500
 # Each validation photo's kNN distance and novelty.
 Measures = tuple[Array, Array]
-
-
-def fit_temperature(logits: Tensor, target: Tensor) -> float:
-    known = int((target != UNKNOWN).sum())
-    if not known:
-        return 1.0
-
-    def cost(log_temperature: float) -> float:
-        # The prior stops a branch that made no mistake on a few photos from claiming certainty.
-        return known * float(cross_entropy(logits / np.exp(log_temperature), target)) + log_temperature**2
-
-    return float(np.exp(minimize_scalar(cost, bounds=(np.log(0.2), np.log(10)), method="bounded").x))
 
 
 @torch.no_grad()
@@ -52,7 +39,7 @@ def head_temperatures(head: Head, val: Cached, distance: Array, growth: float | 
             yield pairs[own, span], targets.pair[own] - span.start
 
     def cost(growth: float) -> float:
-        losses = (len(y) * float(cross_entropy(x / fit_temperature(x, y), y)) for x, y in branches(growth))
+        losses = (total_loss(x / fit_temperature(x, y), y) for x, y in branches(growth))
         return sum(losses) + growth**2 / 4
 
     if growth is None:
@@ -94,10 +81,10 @@ def calibrate_triage(network: Network, val: Cached, measures: Measures) -> dict[
     own = covered(val, network.head.labels.others)
     features, damaged = val.clean[own], val.targets.damaged[own]
     logit = network.sentinel(features)[0]
-    temperature = fit_temperature(torch.stack([torch.zeros_like(logit), logit], 1), damaged)
+    temperature = fit_damage_temperature(logit.numpy(), damaged)
     distance, novelty = (values[own.numpy()] for values in measures)
     energy = -log_sum_exp(network.head.route(features).numpy())
-    alone = _letting_through(distance, ALONE_SHARE)
+    alone = letting_through(distance, ALONE_SHARE)
     healthy = distance[(damaged == 0).numpy()]
     return {
         "sentinel_temperature": temperature,
@@ -105,10 +92,10 @@ def calibrate_triage(network: Network, val: Cached, measures: Measures) -> dict[
         "tau": tau_for(network, val, temperature),
         "thresholds": Thresholds(
             knn_alone=alone,
-            knn_healthy=min(alone, _letting_through(healthy, HEALTHY_SHARE)) if len(healthy) else alone,
-            knn=_letting_through(distance, BOTH_SHARE),
-            novelty=_letting_through(novelty, NOVELTY_SHARE),
-            energy=_letting_through(energy, BOTH_SHARE),
+            knn_healthy=min(alone, letting_through(healthy, HEALTHY_SHARE)) if len(healthy) else alone,
+            knn=letting_through(distance, BOTH_SHARE),
+            novelty=letting_through(novelty, NOVELTY_SHARE),
+            energy=letting_through(energy, BOTH_SHARE),
         ),
     }
 
@@ -118,16 +105,3 @@ def tau_for(network: Network, val: Cached, temperature: float) -> float:
     own = val.take(covered(val, network.head.labels.others))
     scores, damaged = sigmoid(network.sentinel(own.clean)[0].numpy() / temperature), own.targets.damaged.numpy()
     return own_tau(scores[damaged == 1], scores[damaged == 0])
-
-
-def own_tau(damaged: Array, healthy: Array) -> float:
-    """An empirical threshold with no guarantee, which is why it judges photos and never clears a claim."""
-    for_recall = float(np.quantile(damaged, 1 - REC_DAMAGED_TARGET, method="lower"))
-    # Any slack goes to damage that validation never showed: tau is no higher than healthy photos need.
-    for_load = max(LOW_TAU, float(np.quantile(healthy, REC_HEALTHY_ENOUGH, method="higher")) + 1e-3)
-    return min(HIGHEST_TAU, for_recall, for_load)
-
-
-def _letting_through(values: Array, share: float) -> float:
-    # This rank lets `share` of new photos through on average, however few were used to find it.
-    return float(np.quantile(values, share, method="weibull"))

@@ -48,7 +48,11 @@ def cache_features(encoder: Encoder, data: Prepared, labels: Labels, work: Path,
 
 
 def cache_split(encoder: Encoder, data: Prepared, labels: Labels, work: Path, split: str, views: int = 0) -> Cached:
-    name, pixels, rows = encoder.backbone.architecture, data.pixels[encoder.backbone.size], data.rows(split)
+    name, pixels, rows = (
+        encoder.backbone.architecture,
+        data.pixels[encoder.backbone.size],
+        torch.tensor(data.rows(split), dtype=torch.long),
+    )
     features = [
         extract(encoder, pixels, rows, work / f"{name}-{split}-{view}.features", view) for view in range(1 + views)
     ]

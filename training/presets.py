@@ -41,6 +41,8 @@ FAST = Tuning(
 )
 EXPERT = Tuning(DINOV2_SMALL, epochs=8, learning_rate=6e-5, frozen=1 / 3, sizes=(126,) * 7 + (168,), views=0)
 
+# The default. It tunes no backbone: see training/heads.
+HEADS = "heads"
 PRESETS = {
     "tiny": Preset(Tuning(Backbone(architecture=SMALL, size=96), 3, 1e-3, frozen=0.7, views=1, from_starter=True)),
     "fast": Preset(FAST),
@@ -50,7 +52,7 @@ PRESETS = {
 
 def preset_named(name: str, epochs: int | None = None) -> Preset:
     if name not in PRESETS:
-        raise BadInput(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}.")
+        raise BadInput(f"There is no preset {name!r}. Choose from: {', '.join([HEADS, *PRESETS])}.")
     preset = PRESETS[name]
     if epochs is None:
         return preset

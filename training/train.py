@@ -13,7 +13,7 @@ from training import calibration
 from training.data.examples import DataSet, Example, labels_of
 from training.data.prepared import Prepared, prepare
 from training.encoding import Encoded, encode
-from training.evaluation.metrics import summary
+from training.evaluation.metrics import headline_values
 from training.evaluation.observing import Run
 from training.fitting import Cached, fit_extent, fit_head, fit_sentinel
 from training.presets import Preset
@@ -22,6 +22,7 @@ from worker.models.bank import EXPERT
 from worker.models.bundle import SEEN, Bundle, check_destination, save_bundle
 from worker.models.heads import make_head
 from worker.models.network import Network
+from worker.models.readout import ExpertLogits, TriageLogits
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +110,6 @@ def with_metrics(
     """Adds the figures of the validation split. The thresholds were set on it, so they flatter a little."""
     triage = (*network.sentinel(shared.clean), network.head.route(shared.clean))
     diagnosis = (*(network.expert_head or network.head)(expert.clean), network.extent(expert.clean)[:, 0])
-    outputs = ([*(logits.numpy() for logits in triage), *measures], [logits.numpy() for logits in diagnosis])
-    figures = summary(Run(manifest, examples, [None] * len(examples), *outputs).photos)
-    values = {name: figure["value"] if isinstance(figure, dict) else figure for name, figure in figures.items()}
-    return manifest.model_copy(update={"metrics": {"val": {name: v for name, v in values.items() if v is not None}}})
+    (damage, stages, crops), expert_logits = ([logits.numpy() for logits in part] for part in (triage, diagnosis))
+    run = Run([manifest], examples, [TriageLogits(damage, stages, crops, *measures)], [ExpertLogits(*expert_logits)])
+    return manifest.model_copy(update={"metrics": {"val": headline_values(run.photos)}})

@@ -59,7 +59,7 @@ def tune(model: Tunable, tuning: Tuning, data: Prepared, checkpoint: Path, seed:
     if not tuning.epochs:
         return 0
     encoder = model.encoder
-    device, rows, pixels = device_of(encoder), data.rows("train"), data.pixels[encoder.backbone.size]
+    device, rows, pixels = device_of(encoder), torch.tensor(data.rows("train")), data.pixels[encoder.backbone.size]
     model.to(device)
     targets = targets_of(data.of("train"), model.labels)
     _freeze(encoder, tuning.frozen)

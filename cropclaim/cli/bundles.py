@@ -8,7 +8,7 @@ from cropclaim.cli.common import AsJson, author, connect, report, say, table
 from cropclaim.wording import decimal, percent, several
 
 app = typer.Typer()
-BUNDLE_HELP = "A folder, s3:// prefix or registered name."
+BUNDLE_HELP = "field, starter, a folder, an s3:// prefix or a registered name."
 Rescore = Annotated[bool, typer.Option("--rescore", help="Also score unsettled claims again.")]
 
 

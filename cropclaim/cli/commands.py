@@ -27,6 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": learning.evaluate,
     "compare": learning.compare,
     "add-crop": learning.add_crop,
+    "describe": learning.describe,
     "doctor": services.doctor,
     "migrate": services.migrate,
     "secrets": services.secrets,

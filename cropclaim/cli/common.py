@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 BundleOption = Annotated[
     str | None,
-    typer.Option("--model", metavar="BUNDLE", help="A folder, s3:// prefix or name. Default: the active bundle."),
+    typer.Option(
+        "--model",
+        metavar="BUNDLE",
+        help="field, starter, a folder, an s3:// prefix or a name. Default: the active bundle.",
+    ),
 ]
 
 

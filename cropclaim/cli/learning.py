@@ -1,6 +1,7 @@
 """Commands that make and measure bundles."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from cropclaim.cli.common import AsJson, BundleOption, connect, counts, listed, report, say, start
 from cropclaim.cli.figures import show_comparison, show_evaluation
+from cropclaim.wording import percent
 from schemas.errors import BadInput
 
 if TYPE_CHECKING:
@@ -18,7 +20,13 @@ DATA_HELP = "A table (path, crop, condition), class folders or an Eyes on the Gr
 Data = Annotated[Path, typer.Argument(help=DATA_HELP)]
 Out = Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write. Run again to resume.")]
 Crops = Annotated[str | None, typer.Option(metavar="A,B", help="The covered crops. The rest are Others. Default: all.")]
-PresetName = Annotated[str, typer.Option(metavar="NAME", help="fast, accurate or tiny.")]
+PresetName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="heads (the default) takes seconds. fast, accurate and tiny tune a backbone."),
+]
+Parent = Annotated[
+    str | None, typer.Option("--model", metavar="BUNDLE", help="The bundle to start from. Default: the active one.")
+]
 Epochs = Annotated[int | None, typer.Option(min=0, max=1000, help="Of backbone tuning. Default: the preset's.")]
 Seed = Annotated[int, typer.Option(min=0, max=10**9)]
 Report = Annotated[
@@ -29,9 +37,12 @@ Report = Annotated[
 def train(
     out: Out,
     data: Annotated[Path | None, typer.Argument(help=DATA_HELP)] = None,
-    preset: PresetName = "fast",
+    preset: PresetName = None,
+    model: Parent = None,
     crops: Crops = None,
-    head: Annotated[str, typer.Option(metavar="NAME", help="A diagnosis head that `compare` lists.")] = "adapter-moe",
+    head: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A diagnosis head that `compare` lists, for a tuned backbone.")
+    ] = None,
     from_reviews: Annotated[
         bool, typer.Option("--from-reviews", help="Learn from assessed claims, and DATA if given.")
     ] = False,
@@ -39,39 +50,78 @@ def train(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Train a bundle on labelled photos."""
+    """Teach a bundle your labelled photos or reviews, or tune a new one on them."""
     settings, began = _start_training(), time.monotonic()
     from training.data.examples import DataSet
     from training.data.layouts import read_data
-    from training.presets import preset_named
-    from training.train import Recipe, train
-    from worker.models.devices import torch_device
+    from training.presets import HEADS, preset_named
 
     if not data and not from_reviews:
         raise BadInput("Name the labelled photos, or pass --from-reviews.")
-    recipe, device = Recipe(preset_named(preset, epochs), listed(crops), head, seed), torch_device(settings.device)
-    found = read_data(data, _only(crops)) if data else DataSet([])
-    if from_reviews:
+    asks_for_tuning = head is not None or epochs is not None
+    preset = preset or ("fast" if asks_for_tuning else HEADS)
+    if preset == HEADS and asks_for_tuning:
+        raise BadInput("--head and --epochs are for the presets that tune a backbone.")
+    tuning = None if preset == HEADS else preset_named(preset, epochs)
+    if tuning and model:
+        raise BadInput(f"--model is for the heads preset. The {preset} preset makes a new bundle.")
+    found, db = read_data(data, _only(crops)) if data else DataSet([]), connect()[0] if from_reviews else None
+    if tuning:
         from training.data.reviews import with_reviews
+        from training.train import Recipe, train
+        from worker.models.devices import torch_device
 
-        with with_reviews(connect()[0], settings, found, out) as found:
+        recipe, device = Recipe(tuning, listed(crops), head or Recipe.head, seed), torch_device(settings.device)
+        with with_reviews(db, settings, found, out) if db else nullcontext():
             bundle = train(found, out, recipe, device)
     else:
-        bundle = train(found, out, recipe, device)
+        from training.heads.programme import fit_programme
+
+        bundle = fit_programme(_bundle(settings, model), settings, found, out, listed(crops), db, seed)
     _report_bundle(bundle, began, as_json)
 
 
 def add_crop(
-    data: Data, out: Out, model: BundleOption = None, crops: Crops = None, seed: Seed = 0, as_json: AsJson = False
+    data: Data, out: Out, model: Parent = None, crops: Crops = None, seed: Seed = 0, as_json: AsJson = False
 ) -> None:
     """Teach a bundle one more crop, leaving its backbone and its adapters as they are."""
     settings, began = _start_training(), time.monotonic()
-    from training.adding import add_crop
+    from training.data.examples import keep_new_crops
     from training.data.layouts import read_data
-    from worker.models.devices import torch_device
 
-    bundle, found = _bundle(settings, model), read_data(data, _only(crops))
-    _report_bundle(add_crop(bundle, found, listed(crops), out, torch_device(settings.device), seed), began, as_json)
+    found, parent = read_data(data, _only(crops)), _bundle(settings, model)
+    new = keep_new_crops(found, parent.manifest.known, listed(crops))
+    if parent.manifest.cascade[0].kernel:
+        from training.heads.programme import fit_programme
+
+        bundle = fit_programme(parent, settings, found, out, new, seed=seed)
+    else:
+        from training.adding import add_crop
+        from worker.models.devices import torch_device
+
+        bundle = add_crop(parent, found, new, out, torch_device(settings.device), seed)
+    _report_bundle(bundle, began, as_json)
+
+
+def describe(
+    file: Annotated[Path, typer.Argument(help="A TOML file with [crops.NAME] and [causes.NAME] tables.")],
+    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
+    model: Parent = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add crops or causes to a bundle by describing them in words, with no photos."""
+    settings = _start_training()
+    from training.describing import describe, read_descriptions
+
+    added = read_descriptions(file)
+    bundle = describe(_bundle(settings, model), added, out)
+    content = {"model": bundle.name, "out": str(out), "crops": list(added.crops), "causes": list(added.causes)}
+    lines = [
+        f"Wrote bundle {bundle.name} to {out}.",
+        *(f"  {kind}: {', '.join(content[kind])}" for kind in ("crops", "causes") if content[kind]),
+        f"Put it to work with: cropclaim model promote {out}",
+    ]
+    report(content, as_json, lambda _: say(*lines))
 
 
 def evaluate(
@@ -97,7 +147,7 @@ def evaluate(
     from training.evaluation.evaluate import STUDIES, evaluate
 
     bundle = _bundle(settings, model)
-    crops = bundle.manifest.labels.crop_names
+    crops = bundle.manifest.cascade[0].labels.crop_names
     found = read_data(data, crop or (crops[0] if len(crops) == 1 else None))
     figures, run = evaluate(bundle, settings, found, split, [*(STUDIES[:4] if studies else ()), *listed(study)])
     if out:
@@ -156,7 +206,7 @@ def _only(crops: str | None) -> str | None:
 def _bundle(settings: "Settings", model: str | None) -> "Bundle":
     from worker.models import registry
 
-    if model and Path(model).exists():
+    if model and (Path(model).exists() or registry.is_packaged(model)):
         return registry.open_written(model, settings)
     db, _ = connect()
     return registry.resolve(db, settings, model or registry.active_bundle(db, settings))
@@ -164,14 +214,20 @@ def _bundle(settings: "Settings", model: str | None) -> "Bundle":
 
 def _report_bundle(bundle: "Bundle", began: float, as_json: bool) -> None:
     manifest = bundle.manifest
+    heads, checked = manifest.cascade[0], manifest.metrics["val"]
     content = {"model": bundle.name, "out": str(bundle.folder), "seconds": round(time.monotonic() - began)}
-    content |= {"crops": manifest.labels.crops, "tau": manifest.tau, "metrics": manifest.metrics} | manifest.training
+    content |= {"crops": heads.labels.crops, "tau": heads.tau, "metrics": manifest.metrics} | manifest.training
 
     def show(_: object) -> None:
         say(f"Wrote bundle {bundle.name} to {bundle.folder} in {content['seconds']} s.")
-        say(*(f"  {crop}: {', '.join(conditions)}" for crop, conditions in manifest.labels.crops.items()))
+        say(*(f"  {crop}: {', '.join(conditions)}" for crop, conditions in heads.labels.crops.items()))
+        if few := manifest.training.get("too_few_labels"):
+            say(f"Not learnt, for want of both healthy and damaged plots: {', '.join(few)}.")
         counts("Photos", manifest.training["photos"])
         counts("Left out", {why: left["photos"] for why, left in manifest.training["left_out"].items()})
-        say("", f"Measure it with: cropclaim evaluate DATA --model {bundle.folder}")
+        say("", f"On photos held out of fitting, {percent(checked.get('accuracy'), 0)} got the right answer.")
+        if not heads.tau:
+            say("It calls none of your photos healthy yet: that takes more damaged plots to learn from.")
+        say(f"Measure it with: cropclaim evaluate DATA --model {bundle.folder}")
 
     report(content, as_json, show)

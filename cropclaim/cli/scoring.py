@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from cropclaim.cli.common import AsJson, BundleOption, connect, counts, pairs, report, say, start, table
-from cropclaim.wording import percent, several, spoken
+from cropclaim.wording import several, spoken
 
 if TYPE_CHECKING:
     from worker.intake.manifest import ClaimManifest
@@ -85,27 +85,40 @@ def demo(
     from cropclaim.demo.tour import run_demo
 
     def show(summary: dict[str, Any], first: list[dict[str, Any]]) -> None:
-        rows = (
-            [p["photo"][-48:], p["outcome"], p["crop"], spoken(p["condition"]) or None, percent(p["confidence"], 0)]
-            for p in first
-        )
-        say("")
-        table(["photo", "outcome", "crop", "condition", "confidence"], rows)
+        say("", "The photos likeliest to show damage")
+        table(["photo", "view", "crop", "score", "outcome", "condition"], map(_photo_cells, first))
         say(*(["..."] if summary["photos"] > len(first) else []), "")
         show_summary(summary)
 
     run_demo(start(), photos, show, port if (sys.stdout.isatty() if serve is None else serve) else None)
 
 
+def _photo_cells(photo: dict[str, Any]) -> list[Any]:
+    condition = spoken(photo["condition"])
+    if condition and photo["outcome"] == "uncertain":
+        condition = f"perhaps {condition}"
+    score = None if photo["p_damaged"] is None or not photo["crop"] else f"{photo['p_damaged']:.2f}"
+    return [
+        photo["photo"][-48:],
+        photo["view"],
+        spoken(photo["crop"]) or None,
+        score,
+        photo["outcome"],
+        condition or None,
+    ]
+
+
 def show_summary(summary: dict[str, Any]) -> None:
     say(f"{several(summary['photos'], 'photo')} in {summary['source']}, {summary['scored']:,} scored now.")
     counts("Photos", summary["outcomes"] | {"flagged, of those above": summary["flagged"]})
     counts("Damage found", {spoken(name): number for name, number in summary["conditions"].items()})
+    counts("Ranked by descriptions alone", {spoken(name): number for name, number in summary["described"].items()})
     counts("To be taken again", summary["retakes"])
     counts("Claims", {spoken(name): number for name, number in summary["claims"].items()})
     _show_intake(summary)
-    if summary["outcomes"]["unrecognised"] > summary["photos"] / 2:
-        say("", "Most photos are unlike those the bundle learnt from, so they go to people. See `cropclaim train`.")
+    if summary["outcomes"]["unrecognised"] + sum(summary["described"].values()) > summary["photos"] / 2:
+        say("", "The model has seen no labelled photo like most of these, so people decide, and any cause is a guess.")
+        say("Once some claims are assessed, `cropclaim train --from-reviews` learns from them.")
     if summary.get("out"):
         say("", f"Wrote {summary['out']}.")
 

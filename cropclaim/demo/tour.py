@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from itertools import islice
+from heapq import nlargest
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from worker.storage.sources import Source, parse_source
 from worker.store.database import Database, open_database
 
 SERVICES = ("database_url", "broker_url", "storage_url", "sqs_queue_url", "alert_webhook_url")
-PHOTOS_LISTED = 15
+PHOTOS_LISTED = 25
 
 
 def run_demo(
@@ -47,7 +47,7 @@ def run_demo(
             source, manifest = _synthetic_season(db, settings)
         summary = score_source(db, settings, source, manifest, None)
         with db.read() as connection:
-            show(summary, list(islice(photo_rows(connection, Filters(source))[1], PHOTOS_LISTED)))
+            show(summary, nlargest(PHOTOS_LISTED, photo_rows(connection, Filters(source))[1], key=_damage_score))
         if listener:
             with db.write() as connection:
                 add_user(connection, "demo", Role.ADMIN, password := new_password(), "demo")
@@ -56,6 +56,11 @@ def run_demo(
                 flush=True,
             )
             run_server(settings, listener)
+
+
+def _damage_score(photo: dict[str, Any]) -> float:
+    """The score of a photo that was not recognised means nothing."""
+    return float(photo["p_damaged"]) if photo["crop"] else -1
 
 
 def _synthetic_season(db: Database, settings: Settings) -> tuple[Source, ClaimManifest]:

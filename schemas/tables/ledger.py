@@ -19,7 +19,7 @@ from sqlalchemy import (
     text,
 )
 
-from schemas.labels import Outcome
+from schemas.labels import Outcome, PhotoState
 from schemas.tables.base import Id, Key, Moment, identity, metadata, reference, required
 
 
@@ -66,6 +66,10 @@ photos = Table(
     _partial("photos_failed_ix", "id", where="state = 'failed'"),
 )
 
+# Changes to a photo's row that put it back in the queue: to be tried again, and to get one more decision.
+BACK_IN_QUEUE = {"state": PhotoState.WAITING.value, "attempts": 0, "error": None, "next_attempt_at": None}
+SCORED_AGAIN = BACK_IN_QUEUE | {"round": photos.c.round + 1, "fresh": False}
+
 decisions = Table(
     "decisions",
     metadata,
@@ -92,9 +96,22 @@ decisions = Table(
     Column("knn_distance", Float),
     Column("novelty", Float),
     Column("conditions", JSON(none_as_null=True)),
+    # A short signature for finding similar photos. The whole embedding is in `embeddings`.
     Column("embedding", LargeBinary),
+    Column("view", Text),
+    # What the model was told: "" where the claim had no insured crop, and null where the bundle takes none.
+    Column("insured_crop", Text),
     # However workers race, a photo is decided once for each time that it was queued.
     UniqueConstraint("photo_id", "round"),
+)
+
+# What a bundle's backbones made of a photo, in float16. Every bundle with the same networks can use it.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    reference("photo_id", "photos", primary_key=True),
+    Column("networks", Text, primary_key=True),
+    required("vector", LargeBinary),
 )
 
 expert_load = Table(

@@ -145,7 +145,8 @@ def test_each_mistake_gets_one_clear_line(product, season, tmp_path, s3):
     sound = manifest.read_text()
     for text, cause in (
         (sound[:99], "not JSON"),
-        (sound.replace('"format": 2', '"format": 3'), "Upgrade"),
+        (sound.replace('"format": 3', '"format": 4'), "Upgrade"),
+        (sound.replace('"format": 3', '"format": 1'), "format"),
         (sound.replace('"tau"', '"tao"'), "corrupt"),
     ):
         manifest.write_text(text)

@@ -24,7 +24,9 @@ def test_racing_migrations_give_the_declared_schema(any_database):
 def test_a_database_of_the_first_schema_keeps_its_decisions(ledger):
     ledger.add({"c/1.jpg": 0.9})
     with ledger.db.write() as connection:
-        connection.execute(sa.text("ALTER TABLE decisions DROP COLUMN novelty"))
+        for column in ("novelty", "view", "insured_crop"):
+            connection.execute(sa.text(f"ALTER TABLE decisions DROP COLUMN {column}"))
+        connection.execute(sa.text("DROP TABLE embeddings"))
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '0001'"))
     open_database(ledger.settings).engine.dispose()
     assert ledger.sql("SELECT p_damaged, novelty FROM decisions") == [(0.9, None)]

@@ -6,15 +6,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.bundle import Backbone, Labels, Manifest, Temperatures, Thresholds
-from schemas.labels import Outcome, Route
-from schemas.scores import Diagnosis, Triage
-from worker.models.readout import read_diagnoses
-from worker.scoring.outcome import decide, needs_expert
+from schemas.bundle import Doubt, Doubts, Heads, Labels, Temperatures, Thresholds
+from schemas.labels import Outcome, Route, View
+from schemas.scores import Diagnosis, Likeness, Triage
+from worker.models.readout import ExpertLogits, crop_chances, read_diagnoses
+from worker.scoring.outcome import Opinion, conclude, decide, needs_expert
 
 GATES = Thresholds(knn_alone=0.5, knn_healthy=0.4, knn=0.3, energy=-3, novelty=2)
 TRIAGE = Triage(p_damaged=0.9, crop="maize", crop_confidence=0.9, energy=-5, knn_distance=0.1, novelty=1)
 RUST = Diagnosis("maize", "rust", 0.8, Route.ADAPTER)
+MAIZE = Heads(labels=Labels(crops={"maize": ["healthy", "rust"]}), thresholds=GATES, tau=0.3)
+CAUSES = {"healthy": Doubt(cause="healthy", limit=0.5), "rust": Doubt(cause="disease", limit=0.5)}
+LEAVES = MAIZE.model_copy(update={"doubts": Doubts(beyond=0.2, conditions={"maize": CAUSES})})
+DISEASED = Likeness(View.LEAF, "maize", 0.8, {"healthy": 0, "disease": 3, "pest": 1})
+CHEWED = replace(DISEASED, causes={"healthy": 0, "disease": 1, "pest": 3})
 share = st.floats(0, 1)
 
 
@@ -58,23 +63,77 @@ def test_healthy_needs_open_gates_and_survives_a_higher_tau(triage, tau, other_t
 
 def test_an_unsure_router_fuses_the_adapter_with_the_direct_head():
     labels = Labels(crops={"bean": ["healthy", "rust"], "maize": ["blight", "healthy"]})
-    manifest = Manifest(labels=labels, backbone=Backbone(architecture="x", size=32), thresholds=GATES, tau=0.5)
+    heads = Heads(labels=labels, thresholds=GATES, tau=0.5)
     crops = np.array([[0, 5.0, 0], [0, 0.5, 0]])
     pairs, direct = np.array([[9, 9, 0, 0.4]] * 2), np.array([[0, 0, 4.0, 0]] * 2)
-    sure, unsure = read_diagnoses(manifest, crops, pairs, direct, np.zeros(2), np.zeros(2))
+    sure, unsure = read_diagnoses(heads, ExpertLogits(crops, pairs, direct, np.zeros(2)), np.zeros(2))
     assert (sure.route, sure.crop, sure.condition, sure.extent) == ("adapter", "maize", "healthy", None)
     assert (unsure.route, unsure.crop, unsure.condition) == ("fusion", "maize", "blight")
 
 
 def test_the_same_logits_count_for_less_far_from_the_training_photos():
-    manifest = Manifest(
+    heads = Heads(
         labels=Labels(crops={"bean": ["healthy", "rust"]}),
-        backbone=Backbone(architecture="x", size=32),
         temperatures=Temperatures(growth=2),
         thresholds=GATES,
         tau=0.5,
     )
     logits = np.array([[0, 3.0]] * 2)
-    near, far = read_diagnoses(manifest, np.array([[20.0, 0]] * 2), logits, logits, np.zeros(2), np.array([0, 0.5]))
+    near, far = read_diagnoses(
+        heads, ExpertLogits(np.array([[20.0, 0]] * 2), logits, logits, np.zeros(2)), np.array([0, 0.5])
+    )
     assert near.condition == far.condition == "rust"
     assert (near.confidence, far.confidence) == pytest.approx((0.953, 0.751), abs=1e-3)
+
+
+def opinion(heads=LEAVES, diagnosis=RUST, **scores):
+    return Opinion(heads, 0.3, replace(TRIAGE, **{"knn_distance": 0.25} | scores), diagnosis)
+
+
+@pytest.mark.parametrize(
+    ("opinions", "likeness", "expected"),
+    [
+        ([opinion()], DISEASED, ("damaged", "adapter", "rust")),
+        ([opinion()], CHEWED, ("uncertain", "described", "pest")),
+        ([opinion(knn_distance=0.1)], CHEWED, ("damaged", "adapter", "rust")),
+        ([opinion(p_damaged=0)], CHEWED, ("uncertain", "described", "pest")),
+        ([opinion()], replace(DISEASED, view=View.PLOT), ("uncertain", "described", "disease")),
+        ([opinion(novelty=3)], DISEASED, ("uncertain", "described", "disease")),
+        ([opinion(novelty=3)], None, ("uncertain", "adapter", "rust")),
+        ([opinion(crop=None)], replace(DISEASED, p_damaged=0.1), ("uncertain", "described", None)),
+        ([opinion(crop=None)], replace(DISEASED, crop=None), ("unrecognised", "others", None)),
+        ([opinion(MAIZE, p_damaged=0), opinion()], CHEWED, ("healthy", None, "healthy")),
+        ([opinion(MAIZE, knn_distance=9), opinion()], DISEASED, ("damaged", "adapter", "rust")),
+        ([opinion(MAIZE, knn_distance=9), opinion(crop=None)], None, ("unrecognised", "ood", None)),
+    ],
+)
+def test_the_first_heads_that_know_such_photos_answer(opinions, likeness, expected):
+    verdict = conclude(opinions, likeness).verdict
+    assert (verdict.outcome, verdict.route, verdict.condition) == expected
+
+
+@given(share, st.floats(-20, 20), st.sampled_from(View))
+def test_descriptions_alone_give_a_score_and_never_a_finding(p_damaged, logit, view):
+    likeness = Likeness(view, "rice", p_damaged, {"healthy": 0, "flood": logit})
+    verdict, _, triage = conclude([opinion(knn_distance=9)], likeness)
+    assert (verdict.outcome, verdict.crop, verdict.confidence, triage.p_damaged) == (
+        "uncertain",
+        "rice",
+        None,
+        p_damaged,
+    )
+
+
+@pytest.mark.parametrize(
+    ("logits", "insured", "expected"),
+    [
+        ([2, 0, -3], "", "bean"),
+        ([2, 0, -3], "Corn", "maize"),
+        ([12, 0, -3], "maize", "bean"),
+        ([0, 1, 2], "maize", "Others"),
+        ([12, 0, -3], "cowpeas", "Others"),
+    ],
+)
+def test_the_insured_crop_settles_a_doubt_and_hides_no_clear_case(logits, insured, expected):
+    labels = Labels(crops={"bean": ["healthy"], "maize": ["healthy"]})
+    assert ["bean", "maize", "Others"][crop_chances(labels, np.array([logits], float), [insured]).argmax()] == expected

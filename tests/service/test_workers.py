@@ -115,3 +115,10 @@ def test_the_fault_drill(product, postgres, redis, s3):
     eventually(
         lambda: redis.client.info("commandstats")["cmdstat_brpop"]["calls"] >= 4, what="workers to consume again"
     )
+
+
+def test_workers_on_other_machines_score_plots_with_the_default_bundle(service, s3, cache, field, tmp_path):
+    files = {f"c{i // 3}/{i}.jpg": plot(i, ("healthy", "weeds", "drought")[i % 3]) for i in range(24)}
+    service.configure(default_model="field").run("model", "list")
+    rows = through_two_workers(service, s3, cache, write(tmp_path / "in", files), "--model", "field")
+    assert {(row["route"], row["model"]) for row in rows.values()} == {("described", field.name)}

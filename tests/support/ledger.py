@@ -43,7 +43,10 @@ def judgement(score, tau, thresholds, cause="drought"):
     diagnosis = (
         Diagnosis("maize", cause, 0.9, Route.ADAPTER, 40, {cause: 1}) if needs_expert(triage, tau, thresholds) else None
     )
-    return Judgement(decide(triage, diagnosis, tau, thresholds), tau, triage, diagnosis, bytes(range(96)))
+    conditions = diagnosis and diagnosis.conditions
+    return Judgement(
+        decide(triage, diagnosis, tau, thresholds), tau, triage, diagnosis, conditions, signature=bytes(range(96))
+    )
 
 
 class Ledger:
@@ -69,7 +72,7 @@ class Ledger:
     def commit(self, leased, score_of, worker="w", cause="drought", capture=None, sha=None):
         with self.db.read() as connection:
             rules = in_force(connection)
-        tau = rules.photo_tau(rules.bundle, self.bundle_manifest.tau, "maize")
+        tau = rules.photo_tau(rules.bundle, "maize", self.bundle_manifest.tau)
         results = Results(rules.bundle, "given", rules.version and rules.version.id)
         for photo in leased:
             judged = judgement(

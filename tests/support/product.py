@@ -28,7 +28,7 @@ class Product:
         self.folder.mkdir(parents=True, exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith((PREFIX, "AWS_"))}
         self.env = inherited | AWS
-        self.configure(home=self.folder / "home", cache=cache, **settings)
+        self.configure(home=self.folder / "home", cache=cache, **{"default_model": "starter"} | settings)
 
     def configure(self, **settings):
         self.env |= {PREFIX + name.upper(): str(value) for name, value in settings.items()}

@@ -1,12 +1,10 @@
-import json
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from schemas.bundle import NEVER, Backbone, Labels
+from schemas.bundle import Backbone, Labels
 from schemas.errors import Unavailable
 from schemas.settings import Settings
 from tests.support.pictures import plot
@@ -95,10 +93,10 @@ def test_an_expert_with_its_own_backbone_and_another_head_is_served(training_tab
     assert bundle.manifest.sizes == (48, 64) and bundle.manifest.training["started_from"].startswith("bundle")
     photos = [open_photo(plot(i, "drought"), (48, 64)).views for i in range(8)]
     diagnoses = [
-        one.diagnosis for one in judge(Model(bundle, Settings(cache=cache)), photos, lambda _: 0) if one.diagnosis
+        one.diagnosis for one in judge(Model(bundle, Settings(cache=cache)), photos, lambda *_: 0) if one.diagnosis
     ]
     assert diagnoses and all(d.crop is None or (d.crop, d.condition) in bundle.manifest.labels.pairs for d in diagnoses)
-    eager = judge(Model(bundle, Settings(runtime="eager", device="cpu")), photos, lambda _: 0)
+    eager = judge(Model(bundle, Settings(runtime="eager", device="cpu")), photos, lambda *_: 0)
     assert [one.diagnosis.crop for one in eager if one.diagnosis] == [d.crop for d in diagnoses]
 
 
@@ -118,8 +116,8 @@ def test_a_faster_runtime_gives_the_reference_answers(tiny, cache, faster):
 def test_a_close_call_is_judged_again_in_float32(tiny, cache):
     model, photos = Model(load_bundle(tiny), Settings(cache=cache, device="cpu")), [open_photo(plot(1), [96]).views]
     model.runtime.is_coarse, model.runtime.name = True, "coarse"
-    (clear,) = judge(model, photos, lambda _: 0.9)
-    (close,) = judge(model, photos, lambda _: clear.triage.p_damaged)
+    (clear,) = judge(model, photos, lambda *_: 0.9)
+    (close,) = judge(model, photos, lambda *_: clear.triage.p_damaged)
     assert (clear.runtime, close.runtime) == ("coarse", "openvino-f32")
 
 
@@ -132,18 +130,8 @@ def test_running_out_of_gpu_memory_shrinks_the_batch(tiny):
         if len(inputs[0]) > 3:
             raise torch.OutOfMemoryError
 
-    runtime.triage_network.register_forward_pre_hook(holds_three)
+    runtime.stages[0].register_forward_pre_hook(holds_three)
     assert np.allclose(runtime.triage(photos)[1], expected[1], atol=1e-3) and runtime.most <= 3
-
-
-def test_a_bundle_of_format_1_opens_and_abstains_no_more_than_it_did(tiny, tmp_path, cache):
-    manifest = json.loads((tiny / "manifest.json").read_text()) | {"format": 1}
-    del manifest["thresholds"]["novelty"], manifest["temperatures"]["growth"]
-    (shutil.copytree(tiny, tmp_path / "old") / "manifest.json").write_text(json.dumps(manifest))
-    model = Model(load_bundle(tmp_path / "old"), Settings(cache=cache, runtime="eager"))
-    assert (model.manifest.thresholds.novelty, model.manifest.temperatures.growth) == (NEVER, 0)
-    photos = [open_photo(plot(i, "drought"), [96]).views for i in range(6)]
-    assert "drought" in {one.verdict.condition for one in judge(model, photos)}
 
 
 def test_novelty_judges_a_distance_by_its_neighbourhood():

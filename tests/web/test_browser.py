@@ -214,3 +214,17 @@ def test_dragging_photos_in(desk, page_of):
     page.get_by_role("button", name="Upload").click()
     expect(page.locator("#message")).to_contain_text("Photos received: 1")
     eventually(lambda: desk.ledger.standing("dragged")[0] == "in_review")
+
+
+def test_plots_unlike_any_labelled_photo_get_an_impression_and_nothing_to_agree_with(desk, page_of, field):
+    folder = write(desk.folder / "untaught", {f"dry-plot/{i}.jpg": plot(7000 + i, "drought") for i in range(2)})
+    desk.ledger.policy(audit_share=1e-9, least_audit_share=1e-9)
+    (desk.folder / "m.csv").write_text("claim,region,crop\ndry-plot,untaught,sorghum\n")
+    desk.run("score", folder, "--manifest", "m.csv", "--model", "field")
+    page = page_of("one")
+    assert take_next(page, "untaught") == "dry-plot"
+    expect(page.locator(".verdict")).to_contain_text("Possible damage")
+    expect(page.locator(".side")).to_contain_text("This is not a finding.")
+    expect(page.locator("#agree")).to_have_count(0)
+    page.keyboard.press("m")
+    expect(page.locator("#shown canvas")).to_be_visible()

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from schemas.bundle import Backbone, Labels, Manifest, Thresholds
+from schemas.bundle import Heads, Labels, Thresholds
 from training import calibration, weights
 from training.data.prepared import Prepared
 from training.data.targets import AllTargets, targets_of
@@ -17,6 +17,7 @@ from training.encoding import cache_split
 from training.features import device_of, mixed_precision
 from training.fitting import Cached, fit_head
 from training.presets import Tuning
+from training.thresholds import fit_temperature
 from training.tuning import Tunable, tune
 from worker.models import simple_cnn
 from worker.models.heads import make_head
@@ -24,7 +25,7 @@ from worker.models.heads.base import Head, cross_entropy
 from worker.models.heads.one_stage import FlatHead
 from worker.models.heads.soft_moe import SoftMoE
 from worker.models.network import Encoder, has_fixed_size
-from worker.models.readout import Array, read_diagnoses, softmax
+from worker.models.readout import Array, ExpertLogits, read_diagnoses, softmax
 
 # The flat baselines, which are always trained end to end. v11's paper names no backbone.
 BASELINES = {
@@ -130,7 +131,7 @@ def answers(head: Head, val: Cached, test: Cached) -> tuple[Array, Array]:
     """Every system is temperature-scaled on the validation split, and none has a familiarity gate."""
     labels = head.labels
     if isinstance(head, FlatHead):
-        temperature = calibration.fit_temperature(head.flat(val.clean), head.flat_target(val.targets.diagnosis))
+        temperature = fit_temperature(head.flat(val.clean), head.flat_target(val.targets.diagnosis))
         flat = softmax(head.flat(test.clean).numpy() / temperature)
         return flat, flat.argmax(1)
     temperatures = calibration.head_temperatures(head, val, np.zeros(len(val.clean)), growth=0)
@@ -142,15 +143,9 @@ def answers(head: Head, val: Cached, test: Cached) -> tuple[Array, Array]:
     ]
     joint = np.concatenate([*(p_crop[:, [i]] * p for i, p in enumerate(within)), p_crop[:, -1:]], 1)
     # The answers go through the code that serves them, with its hard routing and fusion.
-    ungated = Thresholds(knn_alone=0, knn_healthy=0, knn=0, energy=0)
-    manifest = Manifest(
-        labels=labels,
-        backbone=Backbone(architecture="none", size=32),
-        temperatures=temperatures,
-        thresholds=ungated,
-        tau=0,
-    )
-    diagnoses = read_diagnoses(manifest, crops, pairs, direct, np.zeros(len(crops)), np.zeros(len(crops)))
+    ungated = Thresholds(knn_alone=0, knn_healthy=0, knn=0, energy=0, novelty=0)
+    heads, zeros = Heads(labels=labels, temperatures=temperatures, thresholds=ungated, tau=0), np.zeros(len(crops))
+    diagnoses = read_diagnoses(heads, ExpertLogits(crops, pairs, direct, zeros), zeros)
     return joint, np.array(
         [labels.pairs.index((d.crop, d.condition)) if d.crop else len(labels.pairs) for d in diagnoses]
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from schemas.bundle import Labels
+from schemas.crops import crop_name
 from schemas.errors import BadInput
 from schemas.labels import HEALTHY, fold, is_healthy
 
@@ -41,7 +42,11 @@ class DataSet:
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def summary_of_left_out(self) -> dict[str, dict[str, object]]:
-        return {why: {"photos": len(names), "first": names[:3]} for why, names in self.left_out.items()}
+        return {why: {"photos": len(names), "first": names[:3]} for why, names in self.left_out.items() if names}
+
+
+def count_classes(examples: Sequence[Example]) -> dict[str, int]:
+    return dict(sorted(Counter(f"{e.crop}/{e.condition}".strip("/") or "no crop" for e in examples).items()))
 
 
 def unify_spellings(examples: Sequence[Example]) -> list[Example]:
@@ -64,6 +69,15 @@ def unify_spellings(examples: Sequence[Example]) -> list[Example]:
         )
         for e in examples
     ]
+
+
+def keep_new_crops(data: DataSet, known: Labels, wanted: Sequence[str]) -> list[str]:
+    """Narrows `data` to the `wanted` crops, or to all that are not `known`, and names them."""
+    covered, found = {crop_name(crop) for crop in known.crops}, labels_of(data.examples, wanted).crop_names
+    if not (new := [crop for crop in found if crop_name(crop) not in covered]) or (wanted and new != found):
+        raise BadInput(f"The bundle already covers {', '.join(crop for crop in found if crop not in new)}.")
+    data.examples = [example for example in data.examples if example.crop in new]
+    return new
 
 
 def labels_of(examples: Sequence[Example], covered: Sequence[str] = ()) -> Labels:

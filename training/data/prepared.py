@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from schemas.errors import BadInput
-from training.data.examples import DataSet, Example
+from training.data.examples import DataSet, Example, count_classes
 from training.data.pixels import PixelFile, open_examples
-from training.data.splitting import assign_splits
+from training.data.splitting import assign_splits, groups_of
 from worker.models.bundle import short_hash
 from worker.photos.alignment import same_picture
 from worker.photos.code_index import CodeIndex
@@ -34,11 +32,13 @@ class Prepared:
 
     examples: list[Example]
     hashes: list[int]
+    # Shared by the photos of one plot, and by copies of one picture.
+    groups: list[str]
     pixels: dict[int, PixelFile]
     left_out: dict[str, dict[str, object]]
 
-    def rows(self, split: str) -> Tensor:
-        return torch.tensor([i for i, example in enumerate(self.examples) if example.split == split], dtype=torch.long)
+    def rows(self, split: str) -> list[int]:
+        return [i for i, example in enumerate(self.examples) if example.split == split]
 
     def of(self, split: str) -> list[Example]:
         return [example for example in self.examples if example.split == split]
@@ -47,16 +47,15 @@ class Prepared:
         return np.array([h for h, e in zip(self.hashes, self.examples, strict=True) if e.split != "test"], np.int64)
 
     def summary(self) -> dict[str, Any]:
-        trained = Counter(f"{e.crop}/{e.condition}".strip("/") or "no crop" for e in self.of("train"))
         return {
             "photos": dict(Counter(example.split for example in self.examples)),
             "sources": dict(Counter(example.source for example in self.of("train") if example.source)),
-            "classes": dict(sorted(trained.items())),
+            "classes": count_classes(self.of("train")),
             "left_out": self.left_out,
         }
 
 
-def prepare(data: DataSet, sizes: Sequence[int], work: Path, seed: int) -> Prepared:
+def prepare(data: DataSet, sizes: Sequence[int], work: Path, seed: int, needs_val: bool = True) -> Prepared:
     files = {size: PixelFile(work, size) for size in sizes}
     record = work / "decoded.json"
     if not record.exists():
@@ -71,12 +70,17 @@ def prepare(data: DataSet, sizes: Sequence[int], work: Path, seed: int) -> Prepa
         else:
             examples.append(example)
     for why, names in data.left_out.items():
-        log.warning("Left out %d (first: %s): %s", len(names), names[0], why)
+        if names:
+            log.warning("Left out %d (first: %s): %s", len(names), names[0], why)
     splits = assign_splits(examples, decoded["copies"], seed)
-    if not {"train", "val"} <= set(splits):
+    if "train" not in splits or (needs_val and "val" not in splits):
         raise BadInput("Too few usable photos, or too few plots, to keep some for validation. Add more.")
     examples = [replace(example, split=split) for example, split in zip(examples, splits, strict=True)]
-    return Prepared(examples, decoded["hashes"], files, data.summary_of_left_out())
+    groups = [""] * len(examples)
+    for members in groups_of(examples, decoded["copies"]):
+        for row in members:
+            groups[row] = examples[members[0]].group or str(decoded["hashes"][members[0]])
+    return Prepared(examples, decoded["hashes"], groups, files, data.summary_of_left_out())
 
 
 def _decode_all(examples: Sequence[Example], files: dict[int, PixelFile]) -> dict[str, Any]:

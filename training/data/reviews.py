@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -22,27 +23,60 @@ from worker.storage.photos import stored_bytes
 from worker.store.database import Database, Record, records
 from worker.tabular.writing import replacing
 
+GONE = "the file is no longer stored"
+NOTHING_TO_LEARN = "No assessed claim outside the audits has a photo to learn from."
+
+
+@dataclass(frozen=True)
+class Review:
+    """What an assessment says of one photo. A claim's stage and extent are those of its last day."""
+
+    photo: Record
+    crop: str
+    condition: str
+    stage: str
+    extent: float | None
+    # Whether the damage was found on the claim as a whole, so that this photo may not show it.
+    of_whole_claim: bool
+    on_last_day: bool
+
+    @property
+    def group(self) -> str:
+        return str(self.photo.plot or f"#{self.photo.claim_id}")
+
+
+def read_reviews(db: Database, data: DataSet) -> list[Review]:
+    """Photos that are passed over are added to `data.left_out`."""
+    found, reviews = _assessed_photos(db), []
+    last_day = {photo.claim_id: _day(photo) for photo in sorted(found, key=_day)}
+    for photo in found:
+        if photo.audited:
+            data.left_out["its claim is an audit"].append(photo.name)
+        elif review := _review(photo, _day(photo) == last_day[photo.claim_id]):
+            reviews.append(review)
+        else:
+            data.left_out["its assessment names no crop, or asks for a retake"].append(photo.name)
+    return reviews
+
 
 @contextmanager
 def with_reviews(db: Database, settings: Settings, data: DataSet, out: Path) -> Iterator[DataSet]:
-    """Adds the assessed photos to `data`. They are copied beside `out`, and stay there if the run is interrupted."""
+    """Adds the assessed photos to `data`, for tuning a backbone, with a claim's damage on its last day's photos only.
+
+    They are copied beside `out`, and stay there if the run is interrupted.
+    """
     (folder := work_folder(out) / "reviews").mkdir(parents=True, exist_ok=True, mode=0o700)
-    found = _assessed_photos(db)
-    last_day = {photo.claim_id: _day(photo) for photo in sorted(found, key=_day)}
     reviewed = []
-    for photo in track(found, "Fetching assessed photos"):
-        path = folder / photo.sha256
-        if photo.audited:
-            data.left_out["its claim is an audit"].append(photo.name)
-        elif not (label := _label(photo, _day(photo) == last_day[photo.claim_id])):
-            data.left_out["its assessment names no crop, or asks for a retake"].append(photo.name)
-        elif path.exists() or _fetch(settings, photo, path):
-            reviewed.append(Example(path, *label, group=photo.plot or f"#{photo.claim_id}", source="reviews"))
+    for review in track(read_reviews(db, data), "Fetching assessed photos"):
+        if (path := folder / review.photo.sha256).exists() or _fetch(settings, review.photo, path):
+            condition = "" if review.of_whole_claim and not review.on_last_day else review.condition
+            labels = (review.crop, condition, review.stage, review.extent)
+            reviewed.append(Example(path, *labels, group=review.group, source="reviews"))
         else:
-            data.left_out["the file is no longer stored"].append(photo.name)
+            data.left_out[GONE].append(review.photo.name)
     try:
         if not reviewed:
-            raise BadInput("No assessed claim outside the audits has a photo to learn from.")
+            raise BadInput(NOTHING_TO_LEARN)
         data.examples = unify_spellings(data.examples + reviewed)
         yield data
     except BadInput:
@@ -75,16 +109,15 @@ def _day(photo: Record) -> date:
     return best_day(photo, photo.date)[0]
 
 
-def _label(photo: Record, is_latest: bool) -> tuple[str, str, str, float | None] | None:
-    """Crop, condition, stage and extent. A claim's damage and stage are taken to show only on its last day."""
+def _review(photo: Record, on_last_day: bool) -> Review | None:
     own = photo.photo_labels.get(str(photo.id))
     label = own or vars(photo)
     if not (crop := label["crop"] or photo.crop or photo.insured_crop) or label["finding"] == Finding.RETAKE:
         return None
-    stage = label["stage"] or "" if own or is_latest else ""
+    stage, extent = (label["stage"] or "", label["extent"]) if own or on_last_day else ("", None)
     if label["finding"] == Finding.HEALTHY:
-        return crop, HEALTHY, stage, None
-    return (crop, label["cause"], stage, label["extent"]) if own or is_latest else (crop, "", "", None)
+        return Review(photo, crop, HEALTHY, stage, None, False, on_last_day)
+    return Review(photo, crop, label["cause"], stage, extent, not own, on_last_day)
 
 
 def _fetch(settings: Settings, photo: Record, path: Path) -> bool:

@@ -17,7 +17,7 @@ def assign_splits(examples: Sequence[Example], copies: Iterable[tuple[int, int]]
     wanted = [split for split in ("val", "test") if split not in given and (split == "val" or given == {""})]
     splits = [example.split for example in examples]
     free = []
-    for group in _groups(examples, copies):
+    for group in groups_of(examples, copies):
         known = {splits[i] for i in group} - {""}
         for i in group:
             splits[i] = splits[i] or max(known, key=SPLITS.index, default="train")
@@ -45,7 +45,7 @@ def assign_splits(examples: Sequence[Example], copies: Iterable[tuple[int, int]]
     return splits
 
 
-def _groups(examples: Sequence[Example], copies: Iterable[tuple[int, int]]) -> list[list[int]]:
+def groups_of(examples: Sequence[Example], copies: Iterable[tuple[int, int]]) -> list[list[int]]:
     together = DisjointSet(range(len(examples)))
     first: dict[str, int] = {}
     for i, example in enumerate(examples):

@@ -22,6 +22,8 @@ def evaluate(
     """Uses `split`; without one, the test split; without that, every photo that the bundle has not learnt from."""
     if unknown := [name for name in wanted if name not in STUDIES]:
         raise BadInput(f"There is no study {unknown[0]!r}. Choose from: {', '.join(STUDIES)}.")
+    if bundle.manifest.kernel and (slow := [name for name in wanted if name in NEED_TRAINING]):
+        raise BadInput(f"The {slow[0]} study is of a bundle with a tuned backbone alone. Try --model starter.")
     model, everything = Model(bundle, settings), DataSet(data.examples)
     split = split or ("test" if any(example.split == "test" for example in data.examples) else None)
     if split and split != "all":
@@ -35,7 +37,7 @@ def evaluate(
         "model": bundle.name,
         "runtime": model.runtime.name,
         "split": split or "unseen",
-        "tau": bundle.manifest.tau,
+        "tau": bundle.manifest.cascade[0].tau,
         "overall": metrics.summary(photos),
         "sources": {source: metrics.summary(members) for source, members in by_source.items()},
         "classes": metrics.classes(photos),

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest
 from sklearn.metrics import f1_score, roc_auc_score
-from statsmodels.stats.proportion import proportion_confint
 
-from schemas.labels import EXPERT_ROUTES, Outcome, fold
+from schemas.labels import EXPERT_ROUTES, Outcome, Route, fold
 from training.evaluation.observing import OTHERS, Observed
 
 Figures = dict[str, Any]
@@ -20,6 +20,8 @@ TITLES = {
     "rec_healthy": "Healthy called healthy (Rec-Healthy)",
     "unrecognised": "Covered crops left unrecognised",
     "expert_load": "Expert load",
+    "described": "Ranked by descriptions alone",
+    "auc": "AUC of damage, all crops",
     "retake": "Too poor to judge",
     "given_a_diagnosis": "Given a diagnosis",
     "no_crop_called_healthy": "Photos of no crop called healthy",
@@ -41,7 +43,7 @@ def share(hits: Iterable[bool]) -> Figures | None:
     """With a 95% Wilson interval."""
     if not (values := list(hits)):
         return None
-    low, high = proportion_confint(sum(values), len(values), method="wilson")
+    low, high = map(float, binomtest(sum(values), len(values)).proportion_ci(method="wilson"))
     return {"value": sum(values) / len(values), "count": sum(values), "of": len(values), "interval": [low, high]}
 
 
@@ -50,6 +52,11 @@ def macro_f1(truth: Sequence[object], guesses: Sequence[object]) -> float | None
     if not truth:
         return None
     return float(f1_score(truth, guesses, labels=sorted(set(truth), key=str), average="macro", zero_division=0))
+
+
+def auc(scored: Sequence[tuple[bool, float]]) -> float | None:
+    """Of pairs of truth and score."""
+    return float(roc_auc_score(*zip(*scored, strict=True))) if len({truth for truth, _ in scored}) == 2 else None
 
 
 def reliability(confidence: Sequence[float], right: Sequence[bool]) -> list[Figures]:
@@ -90,6 +97,8 @@ def summary(photos: Sequence[Observed]) -> Figures:
         "rec_healthy": share(p.called_healthy for p in covered if p.example.damaged is False),
         "unrecognised": share(p.verdict.outcome == Outcome.UNRECOGNISED for p in covered),
         "expert_load": share(p.verdict.route in EXPERT_ROUTES for p in photos),
+        "described": share(p.verdict.route == Route.DESCRIBED for p in photos),
+        "auc": auc([(p.example.damaged, p.triage.p_damaged) for p in photos if p.example.damaged is not None]),
         "retake": share(not p.was_judged for p in photos),
         "given_a_diagnosis": share(p.verdict.outcome == Outcome.DAMAGED for p in photos),
         "no_crop_called_healthy": share(p.called_healthy for p in others if p.example.is_no_crop),
@@ -105,6 +114,12 @@ def summary(photos: Sequence[Observed]) -> Figures:
         "stage_accuracy": share(truth == guess for truth, guess in staged),
         "extent_mean_error": float(np.mean(errors)) if errors else None,
     }
+
+
+def headline_values(photos: Sequence[Observed]) -> dict[str, float]:
+    """The summary as a manifest keeps it."""
+    values = {name: figure["value"] if isinstance(figure, dict) else figure for name, figure in summary(photos).items()}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def classes(photos: Sequence[Observed]) -> Figures:

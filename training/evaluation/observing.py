@@ -3,22 +3,25 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
-from schemas.bundle import Manifest
+from schemas.bundle import Heads
+from schemas.crops import crop_name
 from schemas.errors import BadInput
-from schemas.labels import HEALTHY, Outcome, fold
-from schemas.scores import Diagnosis, Triage, Verdict
+from schemas.labels import HEALTHY, REJECTED_ROUTES, Outcome, fold
+from schemas.scores import Diagnosis, Likeness, Triage, Verdict
 from training.data.examples import DataSet, Example
 from training.data.pixels import open_examples
 from worker.batching import batched
 from worker.models.bundle import short_hash
 from worker.models.model import Model
-from worker.models.readout import Array, read_diagnoses, read_triage
+from worker.models.readout import Array, ExpertLogits, TriageLogits, read_diagnoses, read_triage
 from worker.photos.decode import Pixels
 from worker.photos.quality import retake_reason
-from worker.scoring.outcome import decide, too_poor
+from worker.scoring.outcome import Opinion, conclude, too_poor
 
 OTHERS = "Others"
 Corruption = Callable[[Sequence[Pixels]], Sequence[Pixels]]
@@ -51,7 +54,12 @@ class Observed:
         """The answer as shipped."""
         if self.verdict.outcome in (Outcome.HEALTHY, Outcome.DAMAGED):
             return f"{self.verdict.crop}/{self.verdict.condition}"
-        return OTHERS if self.verdict.outcome == Outcome.UNRECOGNISED else "abstained"
+        return OTHERS if self.was_rejected else "abstained"
+
+    @property
+    def was_rejected(self) -> bool:
+        """Whether no heads would answer for it."""
+        return self.verdict.route in REJECTED_ROUTES
 
     @property
     def called_healthy(self) -> bool:
@@ -60,37 +68,53 @@ class Observed:
 
 @dataclass(frozen=True)
 class Run:
-    manifest: Manifest
+    """`triage` and `expert` hold the raw outputs of each set of heads in `cascade`."""
+
+    cascade: list[Heads]
     examples: list[Example]
-    too_poor: list[Verdict | None]
-    triage: list[Array]
-    expert: list[Array]
+    triage: list[TriageLogits]
+    expert: list[ExpertLogits]
+    likenesses: Sequence[Likeness | None] = ()
+    too_poor: Sequence[Verdict | None] = ()
 
     @cached_property
     def photos(self) -> list[Observed]:
-        return self.under(self.manifest)
+        return self.under(lambda heads: {})
 
-    def under(self, manifest: Manifest) -> list[Observed]:
-        """The same outputs, read with another manifest's temperatures, thresholds and tau."""
-        crops = {fold(crop): crop for crop in manifest.labels.crops}
-        conditions = {(crop, fold(condition)): condition for crop, condition in manifest.labels.pairs}
-        (crop_logits, pairs, direct, extent), (*_, distance, _) = self.expert, self.triage
-        diagnoses = read_diagnoses(manifest, crop_logits, pairs, direct, extent, distance)
-        scores = zip(read_triage(manifest, *self.triage), diagnoses, strict=True)
+    def under(self, changes: Callable[[Heads], dict[str, Any]]) -> list[Observed]:
+        """The same outputs, read with other temperatures, thresholds or tau for each set of heads."""
+        opinions = [
+            _opinions(heads.model_copy(update=changes(heads)), triage, expert)
+            for heads, triage, expert in zip(self.cascade, self.triage, self.expert, strict=True)
+        ]
+        pairs = [pair for heads in self.cascade for pair in heads.labels.pairs]
+        crops = {crop_name(crop): crop for crop, _ in pairs}
+        conditions = {(crop, fold(condition)): condition for crop, condition in pairs}
         photos = []
-        for example, poor, (triage, diagnosis) in zip(self.examples, self.too_poor, scores, strict=True):
-            crop = crops.get(fold(example.crop))
+        for example, own, likeness, poor in zip_longest(
+            self.examples, zip(*opinions, strict=True), self.likenesses, self.too_poor
+        ):
+            crop = crops.get(crop_name(example.crop))
             known = conditions.get((crop or "", fold(example.condition)))
-            verdict = poor or decide(triage, diagnosis, manifest.tau, manifest.thresholds)
             condition = known or (HEALTHY if example.damaged is False else example.condition)
-            photos.append(Observed(example, crop, condition, bool(known), triage, diagnosis, verdict, not poor))
+            verdict, opinion, triage = conclude(own, likeness)
+            assert opinion.diagnosis is not None
+            photos.append(
+                Observed(example, crop, condition, bool(known), triage, opinion.diagnosis, poor or verdict, not poor)
+            )
         return photos
+
+
+def _opinions(heads: Heads, triage: TriageLogits, expert: ExpertLogits) -> list[Opinion]:
+    scores = zip(read_triage(heads, triage), read_diagnoses(heads, expert, triage.distance), strict=True)
+    return [Opinion(heads, heads.tau, *both) for both in scores]
 
 
 def observe(model: Model, data: DataSet, leave_out: Collection[int] = (), corrupt: Corruption | None = None) -> Run:
     """`leave_out` holds short hashes. Photos that cannot be used are added to `data.left_out`."""
-    examples, poor, outputs = [], [], []
-    sizes = model.manifest.sizes
+    examples, poor, triages, experts = [], [], [], []
+    likenesses: list[Likeness | None] = []
+    sizes, cascade = model.manifest.sizes, model.manifest.cascade
     for batch in batched(zip(data.examples, open_examples(data.examples, sizes), strict=True), 64):
         photos = []
         for example, photo in batch:
@@ -105,11 +129,17 @@ def observe(model: Model, data: DataSet, leave_out: Collection[int] = (), corrup
                 poor.append(photo.verdict or (too_poor(reason) if reason else None))
                 photos.append(views)
         if photos:
-            features, *logits = model.runtime.triage([views[0] for views in photos])
-            expert = model.expert_logits(photos, features)
-            outputs.append([*logits, *model.familiarity.measure(features), *expert])
+            outputs, rows = model.run(photos), list(range(len(photos)))
+            triages.append(outputs.triage)
+            experts.append([model.expert_logits(photos, outputs, place, rows) for place in range(len(cascade))])
+            likenesses += model.likenesses(outputs)
     if not examples:
         why = "; ".join(f"{len(names):,} because {why}" for why, names in data.left_out.items())
         raise BadInput(f"No photo is left to evaluate on. Left out: {why}.")
-    joined = [np.concatenate(column) for column in zip(*outputs, strict=True)]
-    return Run(model.manifest, examples, poor, joined[:5], joined[5:])
+    triage = [TriageLogits(*_joined(batches)) for batches in zip(*triages, strict=True)]
+    expert = [ExpertLogits(*_joined(batches)) for batches in zip(*experts, strict=True)]
+    return Run(cascade, examples, triage, expert, likenesses, poor)
+
+
+def _joined(batches: Sequence[Sequence[Array]]) -> list[Array]:
+    return [np.concatenate(column) for column in zip(*batches, strict=True)]

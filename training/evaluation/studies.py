@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
-from schemas.bundle import NEVER, Manifest, Temperatures
-from schemas.labels import Outcome
+from schemas.bundle import NEVER, Heads, Temperatures
 from training.data.examples import DataSet
 from training.evaluation.metrics import Figures, calibration, share, summary
 from training.evaluation.observing import Corruption, Observed, Run, observe
@@ -16,6 +17,7 @@ from worker.photos.decode import Pixels
 
 TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 ROUTER_CONFIDENCES = (0.35, 0.45, 0.55, 0.65, 0.75, 0.9)
+GATE_RULES = ("shipped", "none", "energy", "knn", "and", "or")
 CASCADE = ("rec_damaged", "rec_healthy", "expert_load", "unrecognised", "retake", "f1_expert", "f1_end_to_end")
 
 
@@ -25,17 +27,21 @@ def _cascade(photos: Sequence[Observed]) -> Figures:
 
 
 def tau_sweep(run: Run) -> list[Figures]:
-    taus = sorted({*TAUS, run.manifest.tau})
-    return [{"tau": tau} | _cascade(run.under(run.manifest.model_copy(update={"tau": tau}))) for tau in taus]
+    taus = sorted({*TAUS, run.cascade[0].tau})
+    return [{"tau": tau} | _cascade(run.under(partial(_with_tau, tau))) for tau in taus]
 
 
-def _with_thresholds(manifest: Manifest, **changes: float) -> Manifest:
-    return manifest.model_copy(update={"thresholds": manifest.thresholds.model_copy(update=changes)})
+def _with_tau(tau: float, _: Heads) -> dict[str, Any]:
+    return {"tau": tau}
 
 
-def gate_rules(run: Run) -> Figures:
+def _with_thresholds(changes: dict[str, float], heads: Heads) -> dict[str, Any]:
+    return {"thresholds": heads.thresholds.model_copy(update=changes)}
+
+
+def _with_gate_rule(name: str, heads: Heads) -> dict[str, Any]:
     """Each rule is the shipped one with some of its thresholds moved out of the way."""
-    knn = run.manifest.thresholds.knn
+    knn = heads.thresholds.knn
     never_alone, always = {"knn_alone": NEVER, "knn_healthy": NEVER, "novelty": NEVER}, -NEVER
     rules: dict[str, dict[str, float]] = {
         "shipped": {},
@@ -45,12 +51,16 @@ def gate_rules(run: Run) -> Figures:
         "and": never_alone,
         "or": {"knn_alone": knn, "knn_healthy": knn, "knn": always, "novelty": NEVER},
     }
+    return _with_thresholds(rules[name], heads)
+
+
+def gate_rules(run: Run) -> Figures:
     figures = {}
-    for name, changes in rules.items():
-        photos = run.under(_with_thresholds(run.manifest, **changes))
+    for name in GATE_RULES:
+        photos = run.under(partial(_with_gate_rule, name))
         figures[name] = {
-            "known_rejected": share(p.verdict.outcome == Outcome.UNRECOGNISED for p in photos if p.is_known),
-            "foreign_rejected": share(p.verdict.outcome == Outcome.UNRECOGNISED for p in photos if not p.is_known),
+            "known_rejected": share(p.was_rejected for p in photos if p.is_known),
+            "foreign_rejected": share(p.was_rejected for p in photos if not p.is_known),
             "foreign_damage_called_healthy": share(
                 p.called_healthy for p in photos if not p.is_known and p.example.damaged
             ),
@@ -61,15 +71,15 @@ def gate_rules(run: Run) -> Figures:
 def router_confidence_sweep(run: Run) -> Figures:
     sweep = {}
     for confidence in ROUTER_CONFIDENCES:
-        photos = run.under(_with_thresholds(run.manifest, router_confidence=confidence))
+        photos = run.under(partial(_with_thresholds, {"router_confidence": confidence}))
         fused = share(p.diagnosis.route == "fusion" for p in photos)
         sweep[f"{confidence:g}"] = {"fusion": fused, "macro_f1": summary(photos)["macro_f1"]}
     return sweep
 
 
 def temperature_scaling(run: Run) -> Figures:
-    plain = run.manifest.model_copy(update={"temperatures": Temperatures(), "expert_temperatures": None})
-    before, after = calibration(run.under(plain)), calibration(run.photos)
+    plain = run.under(lambda _: {"temperatures": Temperatures(), "expert_temperatures": None})
+    before, after = calibration(plain), calibration(run.photos)
     return {branch: {"ece_before": before[branch]["ece"], "ece_after": after[branch]["ece"]} for branch in after}
 
 

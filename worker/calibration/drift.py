@@ -8,7 +8,7 @@ from itertools import accumulate
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import EXPERT_ROUTES, Outcome
+from schemas.labels import EXPERT_ROUTES, REJECTED_ROUTES
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
 from worker.calibration.in_force import DRIFT, InForce
@@ -59,7 +59,7 @@ def drift_alerts(connection: Connection, rules: InForce) -> dict[str, str]:
             photos.c.device,
             (decisions.c.decided_at >= rules.now - RECENT).label("recent"),
             score_bin.label("bin"),
-            *decisions.c["route", "outcome"],
+            decisions.c.route,
         )
         .select_from(decisions.join(photos).join(claims))
         .where(decisions.c.decided_at >= rules.now - RECENT - BASELINE, decisions.c.bundle == rules.bundle)
@@ -70,7 +70,7 @@ def drift_alerts(connection: Connection, rules: InForce) -> dict[str, str]:
     counts = (
         sa.func.count().label("photos"),
         sa.func.count().filter(scored.c.route.in_(EXPERT_ROUTES)).label("routed"),
-        sa.func.count().filter(scored.c.outcome == Outcome.UNRECOGNISED).label("unrecognised"),
+        sa.func.count().filter(scored.c.route.in_(REJECTED_ROUTES)).label("unrecognised"),
     )
     tallies: dict[str, tuple[Tally, Tally]] = defaultdict(lambda: (Tally(), Tally()))
     for row in records(connection, sa.select(*keys, *counts).group_by(*keys)):

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.certificates import Certificate, Group, TauVersion
+from schemas.crops import crop_name
 from schemas.labels import fold
 from schemas.policy import Policy
 from schemas.tables.governance import alerts, revocations, tau_versions
 from worker import clock
-from worker.claims.flags import crop_name
 from worker.models.roles import bundle_in_role
 from worker.store.policy import current_policy
 
@@ -80,7 +80,7 @@ class InForce:
     def group(self, crop: str, single_photo: bool, region: str) -> Group:
         return Group(crop_name(crop), single_photo, fold(region) if self.policy.groups == "crop_and_region" else "")
 
-    def photo_tau(self, bundle: str, own_tau: float, crop: str | None) -> float:
+    def photo_tau(self, bundle: str, crop: str | None, own_tau: float) -> float:
         """A photo's group is not final until its claim is, so it gets its crop's highest tau.
 
         The claim is then held to its own group's tau before it is cleared.

@@ -30,7 +30,7 @@ def tau_overview(connection: Connection) -> dict[str, Any]:
         "why_not": None if rules.taus else f"{rules.lapsed or ''} {short if fewest or not groups else ''}".strip(),
         "more_damaged_needed": needed,
         "bundle": rules.bundle,
-        "bundle_tau": manifest_of(connection, rules.bundle).tau if rules.bundle else None,
+        "bundle_tau": manifest_of(connection, rules.bundle).cascade[0].tau if rules.bundle else None,
         "recall_floor": policy.recall_floor,
         "confidence": policy.confidence,
         "audit_share": rules.audit_share,

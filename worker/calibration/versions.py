@@ -123,7 +123,7 @@ def set_ceiling(db: Database, ceiling: float | None, author: str, note: str) -> 
             certified = (
                 [c.tau for c in rules.version.certificates if c.tau] if rules.version and not rules.lapsed else []
             )
-            loosest = max(certified, default=manifest_of(connection, rules.bundle or "").tau)
+            loosest = max(certified, default=manifest_of(connection, rules.bundle or "").cascade[0].tau)
             if not 0 <= ceiling <= loosest:
                 whose = "the certified" if certified else "without a certificate, the bundle's own"
                 raise BadInput(

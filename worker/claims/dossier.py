@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.certificates import Group
-from schemas.labels import Finding, Flag, Outcome, PhotoState, Presence, Task, Tie, fold, is_healthy
+from schemas.crops import crop_name
+from schemas.labels import UNSETTLED, Finding, Flag, Outcome, PhotoState, Presence, Route, Task, Tie, fold, is_healthy
 from schemas.reasons import Reason
 from schemas.tables.claims import appeals, assessments, claims, retractions, review_queue
 from schemas.tables.governance import audits
@@ -19,12 +20,14 @@ from schemas.tables.ledger import copies, decisions, manifest_rows, photos
 from worker.calibration.in_force import CLEARING, FAST_TRACK, InForce
 from worker.claims.flags import Cover, flags_of
 from worker.claims.status import Answer, ClaimFacts
+from worker.claims.suggestion import ScoredPhoto, Suggestion, likeliest_crop, suggest
 from worker.store import database
 from worker.store.database import Query, Record, among, records
 
 # After this long an unanswered audit stops hiding the model's answer. Calibration still counts it, as a possible miss.
 AUDIT_LIFE = timedelta(days=30)
 CONCLUSIVE = (Finding.HEALTHY, Finding.DAMAGED)
+SCORED_FIELDS = [field.name for field in fields(ScoredPhoto) if field.name != "day"]
 
 _other = photos.alias("other")
 _reused = sa.exists().where(
@@ -36,7 +39,7 @@ PHOTOS = (
         *photos.c["id", "claim_id", "key", "presence", "state", "error", "received_at", "flags"],
         *photos.c["taken_at", "latitude", "longitude"],
         *decisions.c["sha256", "bundle", "outcome", "reason", "p_damaged", "crop", "condition", "conditions"],
-        *decisions.c["confidence", "stage", "extent", "route", "tau"],
+        *decisions.c["confidence", "stage", "extent", "route", "view", "tau", "insured_crop"],
         _reused.label("reused"),
     )
     .select_from(photos.outerjoin(decisions, _decided))
@@ -71,6 +74,14 @@ class Dossier:
         return sorted((p for p in self.photos if p.p_damaged is not None), key=lambda photo: -photo.p_damaged)
 
     @cached_property
+    def scored_as_another_crop(self) -> list[Record]:
+        """The photos that were scored before the insured crop was known or corrected, while that can still matter."""
+        if self.claim.status not in UNSETTLED:
+            return []
+        told = (p for p in self.judged if p.insured_crop is not None and p.presence == Presence.PRESENT)
+        return [photo for photo in told if crop_name(photo.insured_crop) != crop_name(self.claim.insured_crop or "")]
+
+    @cached_property
     def score(self) -> float | None:
         return float(self.judged[0].p_damaged) if self.judged else None
 
@@ -80,8 +91,19 @@ class Dossier:
         return str(names.pop()) if len(names := {photo.bundle for photo in self.judged}) == 1 else ""
 
     @cached_property
+    def scored(self) -> list[ScoredPhoto]:
+        return [
+            ScoredPhoto(day=self.day_of(photo)[0], **{name: getattr(photo, name) for name in SCORED_FIELDS})
+            for photo in self.judged
+        ]
+
+    @cached_property
     def crop(self) -> str:
-        return str(self.claim.insured_crop or next((photo.crop for photo in self.judged if photo.crop), ""))
+        return str(self.claim.insured_crop or likeliest_crop(self.scored) or "")
+
+    @cached_property
+    def suggestion(self) -> Suggestion | None:
+        return suggest(self.scored, self.crop)
 
     @cached_property
     def single_photo(self) -> bool:
@@ -93,8 +115,9 @@ class Dossier:
 
     @cached_property
     def worst(self) -> Record | None:
-        """The photo that best shows damage, covered damage first."""
-        damaged = [photo for photo in self.judged if photo.outcome == Outcome.DAMAGED]
+        """The photo that best shows the suggested damage."""
+        showing = self.suggestion.photo_ids if self.suggestion else ()
+        damaged = [photo for photo in self.judged if photo.id in showing and photo.outcome == Outcome.DAMAGED]
         return max(damaged, key=self.covered_score_of, default=None)
 
     @cached_property
@@ -112,6 +135,9 @@ class Dossier:
         def loss(photo: Record) -> float:
             if photo.outcome == Outcome.UNRECOGNISED:
                 return 0.5
+            if photo.route == Route.DESCRIBED:
+                # Its cause is a guess, and must not push a real loss down the queue.
+                return float(photo.p_damaged)
             chance = self.covered_score_of(photo) if photo.conditions else photo.p_damaged
             return float(chance * (1 if photo.extent is None else max(10, photo.extent) / 100))
 
@@ -136,7 +162,8 @@ class Dossier:
         def of(photo: Record, row: Record | None) -> list[Flag]:
             days = [day for day in (photo.taken_at and photo.taken_at.date(), row and row.date) if day]
             places = [(at.latitude, at.longitude) for at in (photo, row) if at and at.latitude is not None]
-            return flags_of(cover, policy.far_km, reused=photo.reused, days=days, places=places, crop=photo.crop)
+            crop = None if photo.route == Route.DESCRIBED else photo.crop
+            return flags_of(cover, policy.far_km, reused=photo.reused, days=days, places=places, crop=crop)
 
         return {photo.id: of(photo, self.listed.get(photo.id)) for photo in self.photos}
 

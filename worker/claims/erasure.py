@@ -13,7 +13,7 @@ from schemas.labels import ClaimStatus, PhotoState, Presence
 from schemas.reasons import Reason
 from schemas.settings import Settings
 from schemas.tables.claims import claim_folders, claims, notes, review_queue
-from schemas.tables.ledger import copies, fingerprints, heat_maps, manifest_rows, photos
+from schemas.tables.ledger import copies, embeddings, fingerprints, heat_maps, manifest_rows, photos
 from worker import clock
 from worker.claims.dossier import load_claims
 from worker.intake.grouping import home_keys
@@ -86,7 +86,7 @@ def _anonymise(connection: Connection, claim_id: int, author: str) -> None:
     # Before a manifest came, the photos may have been in claims named after their files or folders.
     former = among(connection, claims.c.key, {key for photo in held for key in home_keys(photo.bucket, photo.key)})
     connection.execute(claims.update().where(former, claims.c.reason == Reason.EMPTY).values(NAMELESS))
-    for table in (fingerprints, heat_maps):
+    for table in (embeddings, fingerprints, heat_maps):
         connection.execute(table.delete().where(among(connection, table.c.photo_id, own)))
     connection.execute(copies.delete().where(among(connection, copies.c.photo_id, own)))
     listed = sa.or_(manifest_rows.c.claim_id == claim_id, among(connection, manifest_rows.c.photo_id, own))

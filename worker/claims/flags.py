@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
-from schemas.labels import Flag, fold
+from schemas.crops import crop_name
+from schemas.labels import Flag
 
 Place = tuple[float, float]
 EARTH_RADIUS_KM = 6371
-CROP_SYNONYMS = {"corn": "maize", "corn_maize": "maize", "grapevine": "grape", "irish_potato": "potato"}
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,6 @@ def flags_of(
         Flag.OTHER_CROP: cover.crop and crop and crop_name(cover.crop) != crop_name(crop),
     }
     return [flag for flag, applies in raised.items() if applies]
-
-
-def crop_name(written: str) -> str:
-    """The form in which "Tomatoes" on a policy equals "tomato" in a bundle."""
-    name = fold(written)
-    if name.endswith("oes"):
-        name = name[:-2]
-    elif name.endswith("s") and not name.endswith(("ss", "us")):
-        name = name[:-1]
-    return CROP_SYNONYMS.get(name, name)
 
 
 def kilometres(one: Place, other: Place) -> float:

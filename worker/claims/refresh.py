@@ -11,11 +11,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import ClaimStatus, Finding, PhotoState, Task
+from schemas.labels import UNSETTLED, Finding, PhotoState, Task
 from schemas.reasons import Reason
 from schemas.tables.claims import assessments, claim_events, claims, review_queue
 from schemas.tables.governance import audits, bundles
-from schemas.tables.ledger import copies, photos
+from schemas.tables.ledger import SCORED_AGAIN, copies, photos
 from worker import clock
 from worker.calibration.in_force import InForce, in_force, perils_key
 from worker.claims.dossier import AUDIT_LIFE, Dossier, load_claims, load_dossiers
@@ -39,7 +39,11 @@ def refresh_claims(connection: Connection, ids: Collection[int]) -> None:
     rules = in_force(connection)
     changes = _Changes(connection)
     due = [claim for claim in locked if not claim.erased and not _can_wait(connection, claim, rules.now)]
-    for dossier in load_dossiers(connection, due, rules):
+    dossiers = load_dossiers(connection, due, rules)
+    if outdated := [photo.id for dossier in dossiers for photo in dossier.scored_as_another_crop]:
+        connection.execute(photos.update().where(among(connection, photos.c.id, outdated)).values(SCORED_AGAIN))
+        dossiers = load_dossiers(connection, due, rules)
+    for dossier in dossiers:
         _draw_for_audit(dossier, changes)
         result = standing(dossier.facts)
         _update_claim(dossier, result, changes)
@@ -71,7 +75,7 @@ def claims_with_copies(connection: Connection, photo_ids: Collection[int]) -> se
 
 def _can_wait(connection: Connection, claim: Record, now: datetime) -> bool:
     """Reloading a huge claim for each batch of its photos would take quadratic time. Its last batch never waits."""
-    if claim.photos <= LARGE_CLAIM or claim.status not in (ClaimStatus.OPEN, ClaimStatus.IN_REVIEW):
+    if claim.photos <= LARGE_CLAIM or claim.status not in UNSETTLED:
         return False
     waiting = sa.exists().where(photos.c.claim_id == claim.id, photos.c.state == PhotoState.WAITING)
     return bool(now < claim.refreshed_at + LARGE_CLAIM_PAUSE and connection.scalar(sa.select(waiting)))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from schemas.labels import PhotoState, Presence, Tie
 from schemas.tables.claims import claims
-from schemas.tables.ledger import photos
+from schemas.tables.ledger import BACK_IN_QUEUE, photos
 from worker import clock
 from worker.claims.dossier import load_claims
 from worker.claims.refresh import refresh_claims
@@ -21,7 +21,6 @@ from worker.storage.sources import Source
 from worker.store.database import Database, Record, among, lock, records
 
 INTAKE = "intake"
-BACK_IN_QUEUE = {"state": PhotoState.WAITING.value, "attempts": 0, "error": None, "next_attempt_at": None}
 
 
 @dataclass

@@ -34,8 +34,13 @@ class Bundle:
 
     def tensor(self, name: str) -> NDArray[Any]:
         with safetensors.safe_open(self.folder / WEIGHTS, "numpy") as weights:
+            if name not in weights.keys():  # noqa: SIM118 (not a mapping)
+                raise self.misfit()
             values: NDArray[Any] = weights.get_tensor(name)
         return values
+
+    def misfit(self) -> BadInput:
+        return BadInput(f"The bundle at {self.folder} is corrupt: its weights do not fit its manifest.")
 
     def seen(self) -> set[int]:
         return set(self.tensor(SEEN).tolist())
@@ -80,6 +85,14 @@ def save_bundle(folder: Path, manifest: Manifest, tensors: Tensors) -> Bundle:
     manifest = manifest.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
     place_files(folder, {WEIGHTS: weights, MANIFEST: (manifest.model_dump_json(indent=1) + "\n").encode()})
     return load_bundle(folder)
+
+
+def derive_bundle(folder: Path, parent: Bundle, changes: Mapping[str, Any], tensors: Tensors) -> Bundle:
+    """A bundle with its parent's networks, and with these changes to its manifest and its other tensors."""
+    manifest = parent.manifest.model_copy(
+        update={"format": FORMAT, "inherited_networks": parent.manifest.networks, **changes}
+    )
+    return save_bundle(folder, manifest, {**parent.tensors(), **tensors})
 
 
 def place_files(folder: Path, files: Mapping[str, bytes]) -> None:

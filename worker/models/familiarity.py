@@ -42,9 +42,32 @@ class Familiarity:
         similarity, nearest = self.index.search(unit(features), min(max(AROUND, self.neighbours), len(self.bank)))
         if len(unmet := np.unique(nearest[np.isnan(self.spread[nearest])])):
             around = self.index.search(unit(self.bank[unmet]), min(AROUND + 1, len(self.bank)))[0][:, 1:]
-            self.spread[unmet] = np.average(1 - around, 1, _nearness(around))
-        own, theirs = (np.average(d, 1, _nearness(similarity)) for d in (1 - similarity, self.spread[nearest]))
-        return 1 - similarity[:, self.neighbours - 1], own / theirs.clip(LEAST_SPREAD)
+            self.spread[unmet] = mean_distance(around)
+        return distance_and_novelty(similarity, self.spread[nearest], self.neighbours)
+
+
+def distance_and_novelty(similarity: Floats, spread: Floats, neighbours: int) -> tuple[Floats, Floats]:
+    """From each photo's similarity to its nearest training photos, nearest first, and those photos' own spread."""
+    theirs = np.average(spread, 1, _nearness(similarity)).clip(LEAST_SPREAD)
+    return kth_distance(similarity, neighbours), mean_distance(similarity) / theirs
+
+
+def kth_distance(similarity: Floats, neighbours: int) -> Floats:
+    distance: Floats = 1 - similarity[:, min(neighbours, similarity.shape[1]) - 1]
+    return distance
+
+
+def mean_distance(similarity: Floats) -> Floats:
+    distance: Floats = np.average(1 - similarity, 1, _nearness(similarity))
+    return distance
+
+
+def nearest_of(similarity: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """Each row's greatest similarities, the greatest first, and their columns."""
+    most = min(AROUND, similarity.shape[1])
+    columns = np.argpartition(-similarity, most - 1, axis=1)[:, :most]
+    columns = np.take_along_axis(columns, np.argsort(-np.take_along_axis(similarity, columns, 1), 1), 1)
+    return np.take_along_axis(similarity, columns, 1), columns
 
 
 def _nearness(similarity: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """The networks of a bundle. They are defined here once; faster runtimes export these modules."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, cast
 
@@ -11,8 +10,8 @@ from torch import Tensor, nn
 
 from schemas.bundle import Backbone, Labels
 from schemas.errors import BadInput
-from worker.models import simple_cnn
-from worker.models.bundle import BANK, SEEN, Bundle, Tensors
+from worker.models import siglip, simple_cnn
+from worker.models.bundle import Bundle, Tensors
 from worker.models.heads import make_head
 from worker.models.heads.base import Head
 
@@ -34,11 +33,12 @@ class Encoder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, backbone: Backbone, pretrained: bool = False) -> None:
+    def __init__(self, backbone: Backbone, pretrained: bool = False, **options: Any) -> None:
         super().__init__()
         self.backbone, name = backbone, backbone.architecture
         # Transformers are built for one input size; convolutional networks take no such argument.
-        options: dict[str, Any] = {"img_size": backbone.size} if has_fixed_size(name) else {}
+        if has_fixed_size(name):
+            options["img_size"] = backbone.size
         if name.startswith("vit_"):
             options["dynamic_img_size"] = True
         self.net: Any = (
@@ -51,8 +51,36 @@ class Encoder(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(backbone.std).view(1, 3, 1, 1), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features: Tensor = self.net((pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std)
+        features: Tensor = self.net(self.normalised(pixels))
         return features
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
+
+
+class LanguageEncoder(Encoder):
+    """SigLIP 2's image tower. Gives its embedding, then the mean of a middle layer, which keeps more texture."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__(backbone, act_layer="gelu_tanh")
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        last, (middle,) = self.net.forward_intermediates(self.normalised(pixels), [siglip.MIDDLE], output_fmt="NLC")
+        return torch.cat([self.net.forward_head(last), nn.functional.layer_norm(middle, [self.width]).mean(1)], 1)
+
+
+class Backbones(nn.Module):
+    """The networks of a bundle whose heads are all kernel heads."""
+
+    def __init__(self, encoder: Encoder, language_encoder: LanguageEncoder) -> None:
+        super().__init__()
+        self.encoder, self.language_encoder = encoder, language_encoder
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        return (torch.cat([self.encoder(pixels), self.language_encoder(pixels)], 1),)
+
+    def stages(self) -> tuple[nn.Module, ...]:
+        return (self,)
 
 
 class Sentinel(nn.Module):
@@ -106,7 +134,7 @@ class Network(nn.Module):
         self.expert_head = make_head(head, width, labels) if expert_encoder else None
         self.extent = nn.Linear(width, 1)
 
-    def stages(self) -> tuple[TriageNetwork, ExpertNetwork]:
+    def stages(self) -> tuple[nn.Module, ...]:
         triage = TriageNetwork(self.encoder, self.sentinel, self.head)
         expert = ExpertNetwork(self.expert_encoder or nn.Identity(), self.expert_head or self.head, self.extent)
         return triage.eval(), expert.eval()
@@ -118,22 +146,21 @@ class Network(nn.Module):
 
 
 def load_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
-    state: Mapping[str, Tensor] = {
-        name.removeprefix(prefix): torch.tensor(values)
-        for name, values in tensors.items()
-        if name.startswith(prefix) and not name.startswith((BANK, SEEN))
-    }
-    module.load_state_dict(state)
+    module.load_state_dict({name: torch.tensor(tensors[prefix + name]) for name in module.state_dict()})
 
 
-def load_network(bundle: Bundle) -> Network:
+def load_network(bundle: Bundle) -> Network | Backbones:
     manifest = bundle.manifest
-    expert_encoder = Encoder(manifest.expert_backbone) if manifest.expert_backbone else None
-    network = Network(
-        manifest.labels, manifest.head, Encoder(manifest.backbone), expert_encoder, manifest.expert_reads_both
-    )
+    network: Network | Backbones
+    if manifest.language:
+        network = Backbones(Encoder(manifest.backbone), LanguageEncoder(manifest.language.backbone))
+    else:
+        expert_encoder = Encoder(manifest.expert_backbone) if manifest.expert_backbone else None
+        network = Network(
+            manifest.labels, manifest.head, Encoder(manifest.backbone), expert_encoder, manifest.expert_reads_both
+        )
     try:
         load_weights(network, bundle.tensors())
-    except RuntimeError:
-        raise BadInput(f"The bundle at {bundle.folder} is corrupt: its weights do not fit its manifest.") from None
+    except (KeyError, RuntimeError):
+        raise bundle.misfit() from None
     return network.eval()

@@ -1,5 +1,6 @@
 """Which bundles the database knows, and where they are kept."""
 
+import logging
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas import limits
-from schemas.errors import BadInput, NotFound
+from schemas.bundle import Manifest
+from schemas.errors import BadInput, NotFound, Unavailable
 from schemas.settings import Settings
 from schemas.tables.governance import bundles
 from worker import clock
@@ -18,28 +20,53 @@ from worker.storage.base import Gone
 from worker.storage.sources import S3, Source, folder_source, open_bucket, open_writable, own_storage, parse_source
 from worker.store.database import Database, insert, lock
 
+log = logging.getLogger(__name__)
+
 FILES = (WEIGHTS, MANIFEST)
+PACKAGED = ("field", "starter")
 
 
 def active_bundle(db: Database, settings: Settings) -> str:
-    """A new database starts with the starter bundle."""
+    """A new database starts with the default bundle, or with the starter where that cannot be had."""
     with db.read() as connection:
         if name := bundle_in_role(connection):
             return name
-    starter = register(db, settings, load_bundle(STARTER))
+    try:
+        bundle = packaged(settings.default_model, settings)
+    except Unavailable as error:
+        log.warning("%s Using the starter, which reads only leaves; later, run `cropclaim model promote field`.", error)
+        bundle = load_bundle(STARTER)
+    return activate_first(db, register(db, settings, bundle), "cropclaim", "the default bundle")
+
+
+def activate_first(db: Database, name: str, author: str, note: str) -> str:
+    """Makes a bundle active unless one is already. Returns the one that is."""
     with db.write() as connection:
         lock(connection, "bundles")
-        if name := bundle_in_role(connection):
-            return name
-        give_role(connection, ACTIVE, starter, "cropclaim", "the starter bundle")
-    return starter
+        if active := bundle_in_role(connection):
+            return active
+        give_role(connection, ACTIVE, name, author, note)
+    return name
+
+
+def packaged(name: str, settings: Settings) -> Bundle:
+    if name == "starter":
+        return load_bundle(STARTER)
+    from worker.models.field_bundle import field_bundle
+
+    return field_bundle(settings.cache)
+
+
+def is_packaged(written: str) -> bool:
+    """A folder of that name comes first, if it holds a bundle."""
+    return written in PACKAGED and not Path(written, MANIFEST).exists()
 
 
 def list_bundles(connection: Connection) -> list[dict[str, Any]]:
     roles = {bundle_in_role(connection, role): role for role in (SHADOW, ACTIVE)}
     return [
         {"name": row.name, "role": roles.get(row.name), "registered_at": row.registered_at, "location": row.location}
-        | {"head": row.manifest["head"], "crops": list(row.manifest["labels"]["crops"])}
+        | {"head": row.manifest["head"], "crops": Manifest.model_validate(row.manifest).crop_names}
         for row in connection.execute(sa.select(bundles).order_by(bundles.c.registered_at))
     ]
 
@@ -62,10 +89,10 @@ def register(db: Database, settings: Settings, bundle: Bundle) -> str:
 
 
 def open_written(written: str, settings: Settings) -> Bundle:
-    """The bundle at a folder or an s3:// prefix, or the one in the package."""
+    """The bundle at a folder or an s3:// prefix, or one that comes with the package."""
     if written.startswith(S3):
         return _download(parse_source(written), settings)
-    return load_bundle(STARTER if written == "starter" and not Path(written).exists() else Path(written).expanduser())
+    return packaged(written, settings) if is_packaged(written) else load_bundle(Path(written).expanduser())
 
 
 def resolve(db: Database, settings: Settings, written: str) -> Bundle:

@@ -20,7 +20,7 @@ CLAIM_FIELDS = ("plot", "farmer", "season", "insured_crop", "region", "submitter
 PHOTO_COLUMNS = (
     *("photo", "claim", "outcome", "reason", "p_damaged", "tau", "crop", "condition", "confidence", "route"),
     *("stage", "extent", "flags", "model", "claim_status", "claim_id", "state", "presence", "sha256", "runtime"),
-    *("tau_version", "received_at", "decided_at", "taken_at", "date", *CLAIM_FIELDS),
+    *("tau_version", "received_at", "decided_at", "taken_at", "date", *CLAIM_FIELDS, "view"),
 )
 CLAIM_COLUMNS = (
     *("claim", "claim_id", "status", "reason", "photos", "score", "crop", "flags", *CLAIM_FIELDS),
@@ -76,7 +76,7 @@ def photo_rows(connection: Connection, filters: Filters) -> Report:
             OUTCOME.label("outcome"),
             sa.func.coalesce(decisions.c.reason, photos.c.error).label("reason"),
             *decisions.c["p_damaged", "tau", "crop", "condition", "confidence", "route", "stage", "extent"],
-            *decisions.c["sha256", "runtime", "decided_at"],
+            *decisions.c["sha256", "runtime", "decided_at", "view"],
             decisions.c.bundle.label("model"),
             decisions.c.tau_version_id.label("tau_version"),
             claims.c.name.label("claim"),

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Finding
+from schemas.labels import Finding, Route
 from schemas.reasons import FLAG_WORDS, REASON_WORDS, Reason
 from schemas.tables.access import users
 from schemas.tables.claims import (
@@ -69,7 +69,9 @@ def _photos(connection: Connection, claim_id: int) -> Told:
             text += f" Bundle {d.bundle} gave P(damaged) {d.p_damaged:.3f} against tau {d.tau:.3f} ({whose})"
             text += f", at distance {d.knn_distance:.3f} from its training photos"
             text += "." if d.novelty is None else f" and with novelty {d.novelty:.2f}."
-        if d.route and d.condition:
+        if d.route == Route.DESCRIBED:
+            text += f" It was taken for a {d.view} of {d.crop.replace('_', ' ')}."
+        elif d.route and d.condition:
             text += f" The Expert's best guess: {d.crop}, {d.condition.replace('_', ' ')}, {d.confidence:.0%} sure."
         yield d.decided_at, text
 

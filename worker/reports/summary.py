@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Outcome
+from schemas.labels import Outcome, Route
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
 from worker.reports.rows import DECIDED, OUTCOME, Filters
@@ -29,6 +29,7 @@ def source_summary(connection: Connection, source: Source) -> dict[str, Any]:
         "waiting": outcomes.get(None, 0),
         "failed": count(connection, sa.select(photos.c.id).where(*here, photos.c.state == "failed")),
         "flagged": count(connection, sa.select(photos.c.id).where(*here, photos.c.flags != "")),
+        "described": per_photo(decisions.c.crop + ": " + decisions.c.view, decisions.c.route == Route.DESCRIBED),
         "conditions": per_photo(
             decisions.c.crop + ": " + decisions.c.condition, decisions.c.outcome == Outcome.DAMAGED
         ),

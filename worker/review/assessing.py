@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import BadInput, Conflict, Forbidden, NotFound
-from schemas.labels import ClaimStatus, Finding, Outcome, Task
-from schemas.review import Assessment, Label, NewAssessment
+from schemas.labels import ClaimStatus, Finding, Task
+from schemas.review import Assessment, NewAssessment
 from schemas.tables.access import users
 from schemas.tables.claims import appeals, assessments, claims, notes, payments, retractions, review_queue, viewings
 from worker import clock
@@ -35,18 +35,6 @@ def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
     return bool(connection.scalar(sa.select(seen)))
 
 
-def model_answer(dossier: Dossier) -> Label | None:
-    """The model's answer for the whole claim. Where it abstained on any photo and saw no damage, it has none."""
-    if not dossier.worst and dossier.facts.outcomes != {Outcome.HEALTHY}:
-        return None
-    recognised = (photo for photo in dossier.judged if photo.crop)
-    latest = max(recognised, key=lambda photo: (dossier.day_of(photo)[0], photo.id))
-    if worst := dossier.worst:
-        damage = {"cause": worst.condition, "extent": worst.extent}
-        return Label(finding=Finding.DAMAGED, crop=worst.crop, stage=latest.stage, **damage)
-    return Label(finding=Finding.HEALTHY, crop=latest.crop, stage=latest.stage)
-
-
 def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessment) -> Assessment:
     dossier = dossier_of(connection, claim_id, lock=True)
     queue.check_may_assess(connection, user, claim_id)
@@ -61,7 +49,7 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     if answer.finding == Finding.HEALTHY and any(label.finding == Finding.DAMAGED for label in answer.photos.values()):
         raise BadInput("A claim with a photo labelled damaged cannot be healthy.")
 
-    model, task = model_answer(dossier), Task(dossier.queued.task)
+    suggested, task = dossier.suggestion, Task(dossier.queued.task)
     is_first = task in (Task.REVIEW, Task.AUDIT) and not dossier.facts.answers and answer.finding in CONCLUSIVE
     drawn = is_first and refresh.chance.random() < dossier.rules.policy.second_opinion_share
     stored = assessments.insert().values(
@@ -74,9 +62,9 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
         wants_second_opinion=drawn and _has_colleague(connection, user),
         photo_labels={str(photo): label.model_dump(mode="json") for photo, label in answer.photos.items()},
         photo_ids=photo_ids,
-        model_finding=model and model.finding,
-        model_cause=model and model.cause,
-        model_confidence=dossier.worst and dossier.worst.confidence,
+        model_finding=suggested and suggested.label.finding,
+        model_cause=suggested and suggested.label.cause,
+        model_confidence=suggested.confidence if suggested and dossier.worst else None,
         **answer.model_dump(exclude={"note", "photos"}),
     )
     assessment = Assessment(**connection.execute(stored.returning(assessments)).mappings().one())

@@ -15,8 +15,9 @@ from schemas.tables.claims import claims, viewings
 from schemas.tables.ledger import copies, decisions, photos
 from worker.access.roles import Right, User
 from worker.claims.dossier import Dossier
+from worker.claims.suggestion import Suggestion, impression
 from worker.reports.story import steps_of
-from worker.review.assessing import dossier_of, has_seen_model, model_answer
+from worker.review.assessing import dossier_of, has_seen_model
 from worker.review.listing import claim_summaries, visible_flags
 from worker.store.database import Database, Record, among, insert, records
 
@@ -67,14 +68,7 @@ def _detail(connection: Connection, dossier: Dossier, user: User, blind: bool) -
     # A second opinion is worth having only if it is independent of the first.
     could_copy = task in (Task.SECOND_OPINION, Task.AUDIT) and user.may(Right.REVIEW)
     hides_people = could_copy and all(assessment.user_id != user.id for assessment in dossier.assessments)
-    suggestion, worst, version = None if blind else model_answer(dossier), dossier.worst, dossier.rules.version
-    confidence = None
-    if suggestion and worst:
-        confidence = _tempered(
-            worst.confidence, version.expert_temperature if version and version.bundle == worst.bundle else 1
-        )
-    elif suggestion:
-        confidence = 1 - _calibrated(dossier, dossier.judged[0])
+    suggestion = None if blind else dossier.suggestion
     return ClaimDetail(
         **dict(summary) | ({"assessment": None} if hides_people else {}),
         evidence=dossier.evidence,
@@ -83,8 +77,9 @@ def _detail(connection: Connection, dossier: Dossier, user: User, blind: bool) -
         locked_by=connection.scalar(sa.select(users.c.name).where(users.c.id == queued.locked_by))
         if queued and is_locked
         else None,
-        suggestion=suggestion,
-        confidence=confidence,
+        suggestion=suggestion.label if suggestion else None,
+        confidence=_confidence(dossier, suggestion) if suggestion else None,
+        impression=None if blind else impression(dossier.scored),
         missing_photos=dossier.facts.missing,
         photos=_photos(connection, dossier, blind),
         history=[] if blind or hides_people else [Step(**step) for step in steps_of(connection, claim.id)],
@@ -117,6 +112,14 @@ def _photos(connection: Connection, dossier: Dossier, blind: bool) -> list[Photo
         )
 
     return sorted(map(shown, dossier.photos), key=lambda photo: (photo.day, photo.name))
+
+
+def _confidence(dossier: Dossier, suggestion: Suggestion) -> float:
+    worst, version = dossier.worst, dossier.rules.version
+    if not worst:
+        return 1 - _calibrated(dossier, dossier.judged[0])
+    temperature = version.expert_temperature if version and version.bundle == worst.bundle else 1
+    return _tempered(suggestion.confidence, temperature)
 
 
 def _calibrated(dossier: Dossier, photo: Record) -> float:

@@ -15,6 +15,7 @@ from worker import clock
 from worker.claims.dossier import load_claims
 from worker.claims.refresh import refresh_claims
 from worker.photos.exif import Capture
+from worker.scoring.embeddings import keep_embeddings
 from worker.scoring.judging import Judgement
 from worker.store.bulk import insert_each, update_each
 from worker.store.database import Record, among, insert, records
@@ -31,6 +32,8 @@ class Scored:
     sha256: str | None
     capture: Capture
     decoded_on_gpu: bool = False
+    # As the model was told it. None where it was not asked for.
+    insured_crop: str | None = None
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Results:
     bundle: str
     runtime: str
     tau_version_id: int | None
+    networks: str = ""
     scored: list[Scored] = field(default_factory=list)
     failed: list[tuple[Record, str]] = field(default_factory=list)
     copies: Collection[tuple[int, int]] = ()
@@ -66,6 +70,8 @@ def commit(connection: Connection, worker: str, results: Results) -> int:
             done | _capture(one) | {"id": one.photo.id, "decision_id": decision_of[one.photo.id]} for one in scored
         ]
         update_each(connection, photos, updates)
+        vectors = {one.photo.id: one.judgement.embedding for one in scored if one.judgement.embedding}
+        keep_embeddings(connection, results.networks, vectors)
         claim_of = {photo.id: photo.claim_id for photo in current}
         for one in scored:
             ids = {"photo_id": one.photo.id, "claim_id": claim_of[one.photo.id]}
@@ -85,7 +91,7 @@ def _capture(scored: Scored) -> dict[str, Any]:
 
 def _decision(scored: Scored, results: Results) -> dict[str, Any]:
     judgement = scored.judgement
-    verdict, triage, diagnosis = judgement.verdict, judgement.triage, judgement.diagnosis
+    verdict, triage = judgement.verdict, judgement.triage
     return {
         "photo_id": scored.photo.id,
         "round": scored.photo.round,
@@ -99,8 +105,10 @@ def _decision(scored: Scored, results: Results) -> dict[str, Any]:
         "route": verdict.route and verdict.route.value,
         **{name: getattr(verdict, name) for name in ("reason", "crop", "condition", "confidence", "stage", "extent")},
         **{name: getattr(triage, name, None) for name in SCORES},
-        "conditions": diagnosis and diagnosis.conditions,
-        "embedding": judgement.embedding,
+        "conditions": judgement.conditions,
+        "embedding": judgement.signature,
+        "view": judgement.view and judgement.view.value,
+        "insured_crop": scored.insured_crop,
     }
 
 

@@ -11,19 +11,20 @@ from schemas.errors import CropclaimError
 from schemas.tables.governance import audits, bundle_changes, shadow_decisions
 from schemas.tables.ledger import decisions, heat_maps, photos
 from worker.batching import batched
-from worker.models.model import Model
+from worker.models.model import Model, Views
 from worker.models.readout import log_odds
 from worker.models.roles import SHADOW
-from worker.photos.decode import Pixels
 from worker.scoring.decoders import DecoderCrash
 from worker.scoring.judging import Judgement, judge
 from worker.scoring.leases import Scope
 from worker.scoring.opening import Address, Opened
 from worker.scoring.scorer import Scorer
+from worker.scoring.stored import judge_stored
 from worker.storage.base import Gone
 from worker.store.database import Query, Record, insert, records
 
-GRID = 7
+# Each cell costs a pass through the backbones, and a language backbone is slow on a CPU.
+GRID, LANGUAGE_GRID = 7, 4
 NOT_DRAWN = heat_maps.c.grid.is_(None)
 ADDRESS = photos.c["id", "bucket", "key", "version", "size"]
 SHADOW_COLUMNS = ("outcome", "route", "p_damaged", "crop", "condition")
@@ -37,7 +38,7 @@ def draw_heat_maps(scorer: Scorer, scope: Scope) -> None:
         try:
             model = scorer.model(photo.bundle)
             (opened,) = _open(scorer, model, [photo])
-            grid = occlusion_map(model, opened.views[0]) if isinstance(opened, Opened) and opened.views else []
+            grid = occlusion_map(model, opened.views) if isinstance(opened, Opened) and opened.views else []
         except CropclaimError:
             grid = []
         this = (heat_maps.c.photo_id == photo.id, heat_maps.c.bundle == photo.bundle)
@@ -45,17 +46,23 @@ def draw_heat_maps(scorer: Scorer, scope: Scope) -> None:
             connection.execute(heat_maps.update().where(*this).values(grid=grid))
 
 
-def occlusion_map(model: Model, pixels: Pixels) -> list[list[float]]:
+def occlusion_map(model: Model, views: Views) -> list[list[float]]:
     """How much P(damaged) moves when each part is hidden, from 0 to 1. With no gradients, any runtime will do."""
-    cell, hidden = len(pixels) / GRID, []
-    for row, column in np.ndindex(GRID, GRID):
+    pixels, side = views[0], LANGUAGE_GRID if model.manifest.language and not model.runtime.on_gpu else GRID
+    cell, hidden = len(pixels) / side, []
+    for row, column in np.ndindex(side, side):
         top, left = (max(0, round((start - 0.25) * cell)) for start in (row, column))
         part = (slice(top, round((row + 1.25) * cell)), slice(left, round((column + 1.25) * cell)))
         hidden.append(pixels.copy())
         hidden[-1][part] = np.median(pixels[part], (0, 1))
-    triages, _ = model.triage([(view,) for view in (pixels, *hidden)])
-    whole, *without = log_odds(np.array([triage.p_damaged for triage in triages]))
-    support = np.maximum(0, np.sign(whole) * (whole - np.array(without))).reshape(GRID, GRID)
+    # All are scored by whatever scored the whole photo, since other heads have another scale.
+    (judged,), outputs = judge(model, [views]), model.run([(view,) for view in (pixels, *hidden)])
+    if judged.scored_by is None:
+        likenesses = model.likenesses(outputs, [judged.verdict.crop or ""] * len(outputs.features))
+        whole, *without = log_odds(np.array([likeness.p_damaged for likeness in likenesses if likeness]))
+    else:
+        whole, *without = outputs.triage[judged.scored_by].damage.astype(float)
+    support = np.maximum(0, np.sign(whole) * (whole - np.array(without))).reshape(side, side)
     grid: list[list[float]] = (support / max(support.max(), 1e-6)).round(2).tolist()
     return grid
 
@@ -90,7 +97,7 @@ def score_in_shadow(
         usable = {
             p.id: one.views for p, one in zip(found, opened, strict=True) if isinstance(one, Opened) and one.views
         }
-        judged = dict(zip(usable, judge(model, list(usable.values())), strict=True))
+        judged, _ = judge_stored(scorer.db, model, usable)
         rows = [{"bundle": name, "photo_id": p.id} | _shadow_row(judged.get(p.id)) for p in found]
         with scorer.db.write() as connection:
             connection.execute(insert(connection, shadow_decisions).on_conflict_do_nothing(), rows)

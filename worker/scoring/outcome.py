@@ -1,13 +1,33 @@
 """The rule that gives a photo its one outcome. The first case that fits wins."""
 
-from schemas.bundle import Thresholds
-from schemas.labels import HEALTHY, Outcome, Route, is_healthy
-from schemas.scores import Diagnosis, Triage, Verdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from schemas.bundle import Heads, Thresholds
+from schemas.labels import HEALTHY, Outcome, Route, View, is_healthy
+from schemas.scores import Diagnosis, Likeness, Triage, Verdict
 
 UNRECOGNISED = {
     Route.OTHERS: "It does not show a crop, or a kind of view, that the model knows.",
     Route.OOD: "It is unlike the photos that the model learnt from.",
 }
+UNTAUGHT = "The model has seen no labelled photo like it."
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What one set of heads makes of a photo."""
+
+    heads: Heads
+    tau: float
+    triage: Triage
+    diagnosis: Diagnosis | None
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return decide(self.triage, self.diagnosis, self.tau, self.heads.thresholds)
 
 
 def unreadable(reason: str) -> Verdict:
@@ -64,3 +84,47 @@ def decide(triage: Triage, diagnosis: Diagnosis | None, tau: float, thresholds: 
         triage.stage,
         diagnosis.extent,
     )
+
+
+class Conclusion(NamedTuple):
+    verdict: Verdict
+    # The one that answered, or came nearest to it.
+    opinion: Opinion
+    # That opinion's scores, with the descriptions' P(damaged) where the verdict rests on them.
+    triage: Triage
+
+
+def conclude(opinions: Sequence[Opinion], likeness: Likeness | None) -> Conclusion:
+    """The first heads that know photos like this one answer. Where none do, descriptions rank it for a person."""
+    recognising = [opinion for opinion in opinions if opinion.verdict.outcome != Outcome.UNRECOGNISED]
+    for opinion in recognising:
+        if opinion.triage.novelty <= opinion.heads.thresholds.novelty and not is_doubted(opinion, likeness):
+            return Conclusion(opinion.verdict, opinion, opinion.triage)
+    nearest = next(iter([*recognising, *(opinion for opinion in opinions if opinion.triage.crop)]), opinions[-1])
+    if likeness is None:
+        return Conclusion(nearest.verdict, nearest, nearest.triage)
+    return Conclusion(described(likeness), nearest, replace(nearest.triage, p_damaged=likeness.p_damaged))
+
+
+def is_doubted(opinion: Opinion, likeness: Likeness | None) -> bool:
+    """Heads give every photo one of their own conditions. Descriptions can object that it is a plot, or no disease."""
+    doubts, verdict = opinion.heads.doubts, opinion.verdict
+    if not doubts or not likeness or opinion.triage.knn_distance <= doubts.beyond:
+        return False
+    doubt = doubts.conditions[verdict.crop or ""][verdict.condition or ""]
+    return likeness.view == View.PLOT or not rival_lead(likeness, doubt.cause) <= doubt.limit
+
+
+def rival_lead(likeness: Likeness, cause: str) -> float:
+    """By how much the descriptions favour something other than `cause`."""
+    return max(logit for name, logit in likeness.causes.items() if name != cause) - likeness.causes[cause]
+
+
+def described(likeness: Likeness) -> Verdict:
+    """Descriptions are good enough to rank photos, and not to call one healthy or to name its cause as found."""
+    if likeness.crop is None:
+        return Verdict(Outcome.UNRECOGNISED, UNRECOGNISED[Route.OTHERS], Route.OTHERS)
+    if likeness.p_damaged < 0.5:
+        return Verdict(Outcome.UNCERTAIN, f"{UNTAUGHT} It shows little sign of damage.", Route.DESCRIBED, likeness.crop)
+    cause = max(likeness.causes.keys() - {HEALTHY}, key=likeness.causes.__getitem__)
+    return Verdict(Outcome.UNCERTAIN, f"{UNTAUGHT} It may show damage.", Route.DESCRIBED, likeness.crop, cause)

@@ -39,7 +39,7 @@ def _replay(settings: Settings, model: Model, decision: Record) -> tuple[bool | 
     opened = open_photo(data, model.manifest.sizes)
     verdict, score = opened.verdict, None
     if verdict is None:
-        (judgement,) = judge(model, [opened.views], lambda _: decision.tau)
+        (judgement,) = judge(model, [opened.views], lambda *_: decision.tau, [decision.insured_crop or ""])
         verdict, score = judgement.verdict, judgement.triage and judgement.triage.p_damaged
     alike = (verdict.outcome, verdict.crop, verdict.condition) == (decision.outcome, decision.crop, decision.condition)
     same = alike and abs((score or 0) - (decision.p_damaged or 0)) <= SCORE_TOLERANCE

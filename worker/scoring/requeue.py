@@ -5,13 +5,12 @@ from functools import partial
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import ClaimStatus, PhotoState, Presence
+from schemas.labels import UNSETTLED, PhotoState, Presence
 from schemas.tables.claims import claims
-from schemas.tables.ledger import decisions, photos
+from schemas.tables.ledger import SCORED_AGAIN, decisions, photos
 from worker.batching import batched
 from worker.claims.dossier import load_claims
 from worker.claims.refresh import refresh_claims
-from worker.intake.ledger import BACK_IN_QUEUE
 from worker.scoring.leases import FAILED, WAITING, Scope
 from worker.store.database import Database, among
 
@@ -31,7 +30,7 @@ def rescore(db: Database, scope: Scope, bundle: str, pin: str | None) -> int:
 
 
 def in_unsettled_claims() -> Scope:
-    unsettled = claims.c.status.in_([ClaimStatus.OPEN, ClaimStatus.IN_REVIEW])
+    unsettled = claims.c.status.in_(UNSETTLED)
     return photos.c.claim_id.in_(sa.select(claims.c.id).where(unsettled))
 
 
@@ -44,7 +43,7 @@ def _requeue(db: Database, chosen: Scope, values: dict[str, str | None] | None) 
         these = sa.and_(among(connection, photos.c.id, ids), chosen)
         claim_ids = set(connection.scalars(sa.select(photos.c.claim_id).where(these)))
         load_claims(connection, claim_ids, lock=True)
-        again = BACK_IN_QUEUE | (values or {}) | {"round": photos.c.round + 1, "fresh": False}
+        again = SCORED_AGAIN | (values or {})
         count = connection.execute(photos.update().where(these).values(again)).rowcount
         refresh_claims(connection, claim_ids)
         return count

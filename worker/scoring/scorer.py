@@ -20,16 +20,19 @@ from worker.models.runtimes import require_networks
 from worker.scoring import leases
 from worker.scoring.commit import Results, Scored
 from worker.scoring.decoders import DecoderCrash, Decoders, Pending
-from worker.scoring.judging import Judgement, judge
+from worker.scoring.judging import Judgement
 from worker.scoring.opening import Address, Opened
 from worker.scoring.presence import Presence, free_dead_leases
 from worker.scoring.processes import usable_cores
+from worker.scoring.stored import judge_stored
 from worker.storage.base import Gone
 from worker.store.database import Database, Record
 
 log = logging.getLogger(__name__)
 
 CPU_BATCH, GPU_BATCH = 96, 384
+# A CPU takes seconds over this many with a language backbone, and a new upload waits for the batches in hand.
+CPU_LANGUAGE_BATCH = 16
 BATCHES_IN_FLIGHT = 2
 CORES_A_RECORDER = 4
 QUARANTINED = "The file crashes the decoder, and was quarantined. Send the photo again."
@@ -53,7 +56,8 @@ class Scorer:
         with ExitStack() as helpers:
             self.decoders = helpers.enter_context(closing(Decoders(settings)))
             self.model = lru_cache(maxsize=3)(lambda name: Model(registry.fetch(db, settings, name), settings))
-            runtime = self.model(bundle or registry.active_bundle(db, settings)).runtime
+            first = self.model(bundle or registry.active_bundle(db, settings))
+            runtime = first.runtime
             from worker.scoring.recorders import Recorders
 
             usual = max(2, usable_cores() // CORES_A_RECORDER) if runtime.on_gpu else 0
@@ -62,7 +66,7 @@ class Scorer:
             if not runtime.name.startswith("torch-cpu"):
                 # Idle BLAS and OpenMP threads spin, on cores that the decoders need.
                 threadpool_limits(1)
-            self.batch_size = settings.batch_size or (GPU_BATCH if runtime.on_gpu else CPU_BATCH)
+            self.batch_size = self._batch_size(first)
             self.presence = Presence(db, settings, runtime.name, takes_messages)
             self.helpers = helpers.pop_all()
         self.in_flight: deque[Batch] = deque()
@@ -112,6 +116,10 @@ class Scorer:
         finally:
             self.presence.busy_since = None
 
+    def _batch_size(self, model: Model) -> int:
+        on_cpu = CPU_LANGUAGE_BATCH if model.manifest.language else CPU_BATCH
+        return self.settings.batch_size or (GPU_BATCH if model.runtime.on_gpu else on_cpu)
+
     def _release(self, *, blameless: bool) -> None:
         self.in_flight.clear()
         self.recorders.forget()
@@ -145,6 +153,7 @@ class Scorer:
             except CropclaimError as error:
                 self._postpone(photos, error)
                 continue
+            self.batch_size = self._batch_size(model)
             addresses = [Address(p.bucket, p.key, p.version, p.size) for p in photos if not _is_hopeless(p)]
             gpu = "cuda" if model.runtime.on_gpu and self.settings.runtime == "auto" else None
             pending = self.decoders.submit(addresses, model.manifest.sizes, gpu) if addresses else []
@@ -152,7 +161,9 @@ class Scorer:
 
     def _finish(self, batch: Batch) -> None:
         model, rules = batch.model, batch.rules
-        results = Results(model.name, model.runtime.name, rules.version.id if rules.version else None)
+        results = Results(
+            model.name, model.runtime.name, rules.version.id if rules.version else None, model.manifest.networks
+        )
         results.failed = [(photo, QUARANTINED) for photo in batch.photos if _is_hopeless(photo)]
         tried = [photo for photo in batch.photos if not _is_hopeless(photo)]
         opened: list[tuple[Record, Opened]] = []
@@ -167,11 +178,14 @@ class Scorer:
         if unreachable:
             self._postpone([photo for photo, _ in unreachable], unreachable[0][1], outage=not opened)
 
-        tau_for = lru_cache(partial(rules.photo_tau, model.name, model.manifest.tau))
-        judgements = iter(judge(model, [one.views for _, one in opened if not one.verdict], tau_for))
+        tau_for = lru_cache(partial(rules.photo_tau, model.name))
+        usable = {photo.id: one.views for photo, one in opened if not one.verdict}
+        judged, insured = judge_stored(self.db, model, usable, tau_for)
         for photo, one in opened:
-            judgement = Judgement(one.verdict, tau_for(None)) if one.verdict else next(judgements)
-            results.scored.append(Scored(photo, judgement, one.sha256, one.capture, one.decoded_on_gpu))
+            judgement = Judgement(one.verdict, tau_for(None, model.manifest.tau)) if one.verdict else judged[photo.id]
+            results.scored.append(
+                Scored(photo, judgement, one.sha256, one.capture, one.decoded_on_gpu, insured.get(photo.id))
+            )
         prints = {photo.id: one.fingerprint for photo, one in opened if one.fingerprint}
         for photo, why in results.failed:
             log.warning("Photo %d failed: %s", photo.id, why, extra={"photo_id": photo.id})

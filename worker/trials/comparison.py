@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 from sqlalchemy import Connection
 
-from schemas.labels import EXPERT_ROUTES, Finding, Outcome
+from schemas.labels import EXPERT_ROUTES, REJECTED_ROUTES, Finding, Outcome
 from schemas.tables.governance import audits, shadow_decisions
 from schemas.tables.ledger import decisions
 from worker.claims.dossier import audit_answers
@@ -39,7 +39,7 @@ def compare_bundles(connection: Connection, active: str, candidate: str, floor: 
                 "healthy_passed": _mean(by_truth[False]),
                 "auroc": float(roc_auc_score(damaged, scores)) if len(set(damaged)) == 2 else None,
                 "expert_load": _mean([side[i].route in EXPERT_ROUTES for i in shared]),
-                "unrecognised": _mean([side[i].outcome == Outcome.UNRECOGNISED for i in shared]),
+                "unrecognised": _mean([side[i].route in REJECTED_ROUTES for i in shared]),
             }
         )
     said = [{i: (side[i].outcome, side[i].crop, side[i].condition) for i in shared} for side in sides]

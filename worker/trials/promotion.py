@@ -47,8 +47,14 @@ def end_trial(db: Database, author: str) -> None:
 def promote(db: Database, settings: Settings, written: str, author: str, reason: str, force: bool) -> dict[str, Any]:
     if force and not reason.strip():
         raise BadInput("--force needs --reason, which is kept in the log.")
-    active = registry.active_bundle(db, settings)
+    with db.read() as connection:
+        active = bundle_in_role(connection)
     name = _candidate(db, settings, written, active)
+    if not active:
+        # A new ledger has no bundle to compare it with, and downloads none for the purpose.
+        active = registry.activate_first(db, name, author, f"the first bundle. {reason}".strip())
+    if active == name:
+        return _compare(db, name, name)
     if not force:
         for bundle in (name, active):
             _catch_up(db, settings, bundle, audits_only=True)
@@ -98,7 +104,7 @@ def rescore_unsettled(db: Database, settings: Settings) -> int:
     return queued
 
 
-def _candidate(db: Database, settings: Settings, written: str, active: str) -> str:
+def _candidate(db: Database, settings: Settings, written: str, active: str | None) -> str:
     bundle = registry.resolve(db, settings, written)
     if bundle.name == active:
         raise BadInput(f"Bundle {active} is already active.")

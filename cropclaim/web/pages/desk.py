@@ -81,10 +81,11 @@ def _query(filters: QueueFilters, **changes: list[int]) -> str:
 
 def _vocabulary(connection: Connection) -> dict[str, list[str]]:
     """Suggestions for the form. They are the same for every claim, so they give nothing away."""
-    labels = manifest_of(connection, bundle_in_role(connection) or "").labels
-    causes = {condition for _, condition in labels.pairs} | set(DAMAGE_CODES.values())
+    manifest = manifest_of(connection, bundle_in_role(connection) or "")
+    labels, described = manifest.known, manifest.language.descriptions.causes if manifest.language else ()
+    causes = {*(condition for _, condition in labels.pairs), *described, *DAMAGE_CODES.values()}
     return {
-        "crop": labels.crop_names,
+        "crop": manifest.crop_names,
         "cause": sorted(c for c in causes if not is_healthy(c)),
         "stage": labels.stages or STAGES,
     }

@@ -23,7 +23,7 @@ class Runtime(Protocol):
     is_coarse: bool
 
     def triage(self, pixels: Sequence[Array]) -> list[Array]:
-        """Features, and the logits of damage, stage and crop."""
+        """Features; then, where the networks hold heads, the logits of damage, stage and crop."""
 
     def expert(self, *inputs: Sequence[Array]) -> list[Array]:
         """The logits of crop, pair, DirectHead and extent. See `expert_inputs`."""

@@ -25,7 +25,7 @@ class OpenVinoRuntime:
     on_gpu = False
 
     def __init__(self, bundle: Bundle, cache: Path, exact: bool) -> None:
-        folder = cache / "openvino" / f"{bundle.name}-{_exporter_version()}"
+        folder = cache / "openvino" / f"{bundle.manifest.networks}-{_exporter_version()}"
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():
@@ -36,7 +36,8 @@ class OpenVinoRuntime:
         self.name, self.is_coarse = f"openvino-{precision}", precision == "bf16"
         # One photo a request: as fast as batches on a CPU, and no score depends on its neighbours in the batch.
         config = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
-        self.queues = [openvino.AsyncInferQueue(core.compile_model(folder / f"{s}.xml", "CPU", config)) for s in STAGES]
+        files = [file for stage in STAGES if (file := folder / f"{stage}.xml").exists()]
+        self.queues = [openvino.AsyncInferQueue(core.compile_model(file, "CPU", config)) for file in files]
 
     def triage(self, pixels: Sequence[Array]) -> list[Array]:
         return _run(self.queues[0], pixels)
@@ -61,7 +62,7 @@ def _run(queue: Any, *inputs: Sequence[Array]) -> list[Array]:
 def _exporter_version() -> str:
     """Changes with OpenVINO and with the code of the networks, so that a stale export is never used."""
     models = Path(__file__).parents[1]
-    code = [Path(__file__), models / "network.py", *sorted(models.glob("heads/*.py"))]
+    code = [Path(__file__), models / "network.py", models / "siglip.py", *sorted(models.glob("heads/*.py"))]
     return hashlib.sha256(openvino.__version__.encode() + b"".join(map(Path.read_bytes, code))).hexdigest()[:12]
 
 
@@ -75,7 +76,7 @@ def _export(bundle: Bundle, folder: Path) -> None:
     examples = ((pixels[0],), expert_inputs(bundle.manifest, pixels[-1], torch.zeros(1, network.encoder.width)))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, warnings.catch_warnings(action="ignore"):
         (staged := Path(scratch, "export")).mkdir()
-        for stage, module, example in zip(STAGES, network.stages(), examples, strict=True):
+        for stage, module, example in zip(STAGES, network.stages(), examples, strict=False):
             model = openvino.convert_model(module, example_input=example, input=[(t.shape, t.dtype) for t in example])
             openvino.save_model(model, staged / f"{stage}.xml", compress_to_fp16=False)
         staged.replace(folder)

@@ -25,13 +25,13 @@ class TorchRuntime:
         self.most = 256 if self.on_gpu else 16
         network = load_network(bundle)
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.triage_network, self.expert_network = network.stages()
+        self.stages = network.stages()
 
     def triage(self, pixels: Sequence[Array]) -> list[Array]:
-        return self._run(self.triage_network, pixels)
+        return self._run(self.stages[0], pixels)
 
     def expert(self, *inputs: Sequence[Array]) -> list[Array]:
-        return self._run(self.expert_network, *inputs)
+        return self._run(self.stages[1], *inputs)
 
     def _run(self, network: nn.Module, *inputs: Sequence[Array]) -> list[Array]:
         parts, done = [], 0

@@ -1,0 +1,73 @@
+"""Writes the files beside this one. Run it from a checkout of commit 263b29a: python write.py OUT"""
+
+import gzip
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from cropclaim.demo.season import draw_training_set
+from schemas.bundle import Backbone
+from tests.support import servers
+from tests.support.ledger import DARK, STRANGE, Ledger
+from tests.support.pictures import plot, write
+from tests.support.product import Product
+from training import weights
+from training.data.layouts import read_data
+from training.presets import FAST, Preset
+from training.train import Recipe, train
+from worker.store.database import SQLITE_FILE
+
+
+def write_bundle(out, product):
+    """Its backbone is tiny and starts from random weights, to keep the file small."""
+    weights.pretrained = lambda backbone, _: weights.Encoder(backbone)
+    tuning = replace(FAST, backbone=Backbone(architecture="test_resnet", size=64), epochs=12, frozen=0, sizes=())
+    data = read_data(draw_training_set(product.folder / "drawn", each=24))
+    train(data, out / "bundle", Recipe(Preset(tuning)), torch.device("cpu"))
+    kinds = ("healthy", "drought", "weeds")
+    write(out / "photos", {f"{kind}.jpg": plot(seed, kind) for seed, kind in enumerate(kinds)})
+    rows = product.configure(runtime="float32").score(out / "photos", "--model", out / "bundle")
+    columns = ("model", "outcome", "crop", "condition", "p_damaged")
+    scores = {photo: {name: row[name] for name in columns} for photo, row in rows.items()}
+    (out / "scores.json").write_text(json.dumps(scores, indent=1) + "\n")
+
+
+def fill_ledger(product):
+    ledger = Ledger(product.db, product.settings)
+    ledger.policy(audit_share=1e-9, least_audit_share=1e-9, second_opinion_share=0)
+    ledger.complete({"paid": 0.9, "queued": 0.8, "fine": 0.01, "dark": DARK, "strange": STRANGE})
+    user = ledger.user("reviewer")
+    ledger.answer(user, "paid", "damaged", extent=40)
+    ledger.answer(user, "fine", "healthy")
+    product.run("pay", "batch.csv")
+    return {rows: product.run("export", "--rows", rows) for rows in ("photos", "claims")}
+
+
+def save(path, script, exports):
+    path.write_bytes(gzip.compress(json.dumps({"script": script, "exports": exports}).encode()))
+
+
+if __name__ == "__main__":
+    out = Path(sys.argv[1]).resolve()
+    os.environ["LOGNAME"] = "operator"
+    scratch = Path(tempfile.mkdtemp(prefix="cropclaim-"))
+    write_bundle(out, Product(scratch / "scoring", scratch / "cache"))
+    with Product(scratch / "sqlite", scratch / "cache") as product:
+        exports = fill_ledger(product)
+        script = "\n".join(sqlite3.connect(product.settings.home / SQLITE_FILE).iterdump())
+        save(out / "sqlite.json.gz", script, exports)
+    with servers.Postgres() as postgres, Product(scratch / "postgres", scratch / "cache") as product:
+        exports = fill_ledger(product.configure(database_url=(url := postgres.new_database())))
+        dump = subprocess.check_output([servers.program("pg_dump"), "--inserts", "--no-owner", url], text=True)
+        # These lines are for psql, or for newer servers than the tests may meet.
+        lines = (line for line in dump.splitlines() if not line.startswith(("\\", "SET transaction_timeout")))
+        save(out / "postgres.json.gz", "\n".join(lines), exports)
+    shutil.rmtree(scratch)

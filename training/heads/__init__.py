@@ -1,0 +1,1 @@
+"""Fitting heads to embeddings, which takes seconds and leaves the backbones as they are."""

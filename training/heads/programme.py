@@ -1,0 +1,145 @@
+"""The `heads` preset: gives a bundle heads for a programme's own photos, in front of those that it was made with.
+
+The first heads and the descriptions stay as they are, and still answer the photos that the new heads do not know.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from schemas.bundle import Labels
+from schemas.crops import crop_name
+from schemas.errors import BadInput
+from schemas.labels import fold
+from schemas.settings import Settings
+from training.data.examples import DataSet, count_classes, labels_of
+from training.data.prepared import prepare
+from training.evaluation.metrics import headline_values
+from training.evaluation.observing import Run
+from training.heads.embedding import Embedder, rows_of, space_of
+from training.heads.fitting import fit_heads
+from training.heads.rehearsal import rehearsal
+from training.heads.reviews import reviewed_rows
+from training.heads.ridge import choose_smoothing
+from training.heads.rows import Rows, rare_kinds_first
+from training.workspace import workspace
+from worker.models.bundle import SEEN, Bundle, check_destination, derive_bundle
+from worker.models.embedding import CENTRE, Space
+from worker.models.kernel_heads import PROGRAMME, load_bank
+from worker.models.readout import Array
+from worker.store.database import Database
+
+# Fitting takes time with the cube of this.
+MOST_ROWS = 3000
+# With fewer, leaving one plot out leaves nothing of its kind to learn from.
+LEAST_GROUPS = 2
+TOO_MANY = f"heads learn from at most {MOST_ROWS:,} photos, the rarest kinds first"
+
+
+def fit_programme(
+    parent: Bundle,
+    settings: Settings,
+    data: DataSet,
+    out: Path,
+    crops: Sequence[str] = (),
+    reviews_in: Database | None = None,
+    seed: int = 0,
+) -> Bundle:
+    check_destination(out)
+    embedder, space, earlier = Embedder(parent, settings), space_of(parent), _earlier_rows(parent)
+    new, photos = [], Counter[str]()
+    if reviews_in:
+        reviewed = reviewed_rows(reviews_in, embedder, space, data)
+        earlier = [rows.take(~(rows.reviewed & np.isin(rows.photo, list(reviewed.in_ledger)))) for rows in earlier]
+        new.append(reviewed.rows)
+    if data.examples:
+        labelled, photos["test"] = _labelled_rows(embedder, space, data, out, crops, seed)
+        new.append(labelled)
+    photos["train"] = sum(map(len, new))
+
+    own = _spelt_alike(Rows.joined([*earlier, *new]).latest_of_each_photo(), parent.manifest.known)
+    seen = np.union1d(parent.tensor(SEEN), own.photo)
+    own = own.take(rare_kinds_first(list(zip(own.crop, own.condition, strict=True)), MOST_ROWS, seed))
+    taught = _teachable(own, [*crops, *_crops_taught(parent)] if crops else ())
+    covered = own.take(np.isin(own.crop, taught))
+    rows = Rows.joined([own, rehearsal(parent, space, covered, seed)])
+    labels = labels_of(rows.examples(), taught)
+    fitted = fit_heads(space, rows, labels, choose_smoothing(space, covered, seed))
+
+    training = {
+        "photos": dict(+photos),
+        "classes": count_classes(own.examples()),
+        "left_out": data.summary_of_left_out(),
+        "too_few_labels": sorted(set(own.crop[own.condition != ""]) - {*taught, ""}) if not crops else [],
+        "recipe": {"preset": "heads", "crops": list(crops), "seed": seed},
+        "started_from": f"bundle {parent.name}",
+    }
+    checked = Run([fitted.heads], fitted.checked.examples(), [fitted.triage], [fitted.expert])
+    changes = {"programme": fitted.heads, "training": training, "metrics": {"val": headline_values(checked.photos)}}
+    return derive_bundle(out, parent, changes, fitted.tensors(PROGRAMME) | {CENTRE: space.centre, SEEN: seen})
+
+
+def _crops_taught(bundle: Bundle) -> list[str]:
+    return bundle.manifest.programme.labels.crop_names if bundle.manifest.programme else []
+
+
+def _earlier_rows(bundle: Bundle) -> list[Rows]:
+    """The programme's photos that the bundle has learnt from already, if any."""
+    if not (heads := bundle.manifest.programme) or not heads.kernel:
+        return []
+    rows = Rows.from_bank(load_bank(bundle, PROGRAMME), heads.kernel)
+    return [rows.take(~rows.rehearsed)]
+
+
+def _labelled_rows(
+    embedder: Embedder, space: Space, data: DataSet, out: Path, crops: Sequence[str], seed: int
+) -> tuple[Rows, int]:
+    """Also says how many photos were set aside for testing."""
+    # Refuse a wrong crop before any slow step.
+    labels_of(data.examples, crops)
+    with workspace(out, data, embedder.bundle.name, seed) as work:
+        prepared = prepare(data, embedder.bundle.manifest.sizes[:1], work, seed, needs_val=False)
+        usable = [row for row, example in enumerate(prepared.examples) if example.split != "test"]
+        kinds = [(prepared.examples[row].crop, prepared.examples[row].condition) for row in usable]
+        chosen = [usable[place] for place in rare_kinds_first(kinds, MOST_ROWS, seed)]
+        data.left_out[TOO_MANY] += [prepared.examples[row].path.name for row in sorted(set(usable) - set(chosen))]
+        placed = space.place(embedder.embed_prepared(prepared, chosen, work))
+    return rows_of(prepared, chosen, placed), len(prepared.of("test"))
+
+
+def _spelt_alike(rows: Rows, known: Labels) -> Rows:
+    """ "Corn" and "maize" are one crop, spelt as the bundle spells it, or else as it was first met."""
+
+    def respelt(column: Array, key: Callable[[str], str], usual: Iterable[str]) -> Array:
+        spellings = {key(name): name for name in usual}
+        return np.array([spellings.setdefault(key(name), name) for name in column], object)
+
+    return replace(
+        rows,
+        crop=respelt(rows.crop, crop_name, known.crops),
+        condition=respelt(rows.condition, fold, (condition for _, condition in known.pairs)),
+        stage=respelt(rows.stage, fold, known.stages),
+    )
+
+
+def _teachable(rows: Rows, wanted: Sequence[str]) -> list[str]:
+    """The crops with both healthy and damaged photos. Taught one kind alone, heads would say it of every photo."""
+
+    def plots(crop: str, kind: Array) -> int:
+        return len(set(rows.group[(rows.crop == crop) & kind]))
+
+    names = {crop_name(crop) for crop in wanted}
+    found = sorted(crop for crop in set(rows.crop) - {""} if not names or crop_name(crop) in names)
+    counts = {crop: (plots(crop, rows.healthy), plots(crop, rows.damaged)) for crop in found}
+    if not (enough := [crop for crop, both in counts.items() if min(both) >= LEAST_GROUPS]):
+        held = "; ".join(
+            f"{crop} has {healthy} healthy and {damaged} damaged" for crop, (healthy, damaged) in counts.items()
+        )
+        raise BadInput(
+            f"Training needs a crop with healthy and damaged photos from at least {LEAST_GROUPS} plots each, with the "
+            f"condition of undamaged photos written as 'healthy'. Of plots, {held or 'no crop has any'}."
+        )
+    return enough
