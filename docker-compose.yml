@@ -15,10 +15,13 @@ x-app: &app
     CROPCLAIM_WATCH: s3://claims
     CROPCLAIM_EVENT_SECRET: ${EVENT_SECRET:?run make secrets}
     CROPCLAIM_LOG_FORMAT: json
+    CROPCLAIM_DEFAULT_MODEL: ${DEFAULT_MODEL:-field}
     AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:?run make secrets}
     AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?run make secrets}
     AWS_DEFAULT_REGION: us-east-1
     AWS_EC2_METADATA_DISABLED: "true"
+  # Shared, so that the default bundle's backbone is downloaded once.
+  volumes: [cache:/home/cropclaim/.cache]
   depends_on:
     migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
@@ -27,7 +30,6 @@ x-worker: &worker
   <<: *app
   command: [worker]
   stop_grace_period: 2m
-  volumes: [cache:/home/cropclaim/.cache]
   healthcheck: {test: [CMD, cropclaim, doctor, --worker], interval: 30s, timeout: 20s, retries: 2, start_period: 2m}
 
 services:

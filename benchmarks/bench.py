@@ -30,8 +30,20 @@ class Bench:
 
     @cached_property
     def rows(self):
-        with (self.data / "photos.csv").open() as file:
+        return self._read("photos.csv")
+
+    @cached_property
+    def field_rows(self):
+        return self._read("fields.csv")
+
+    def _read(self, table):
+        with (self.data / table).open() as file:
             return [row | {"path": str(self.data / row["path"])} for row in csv.DictReader(file)]
+
+    def as_claims(self, rows, prefix=""):
+        """A folder with a claim for each row's photo, named by the row's number."""
+        files = {f"{prefix}{number}/photo.jpg": Path(row["path"]).read_bytes() for number, row in enumerate(rows)}
+        return write(self.folder / f"claims-{next(self.numbers)}", files)
 
     def table(self, rows):
         with (path := self.folder / f"table-{next(self.numbers)}.csv").open("w", newline="") as file:

@@ -88,15 +88,6 @@ class Doubt(Part):
     limit: float
 
 
-class Doubts(Part):
-    """For heads that learnt from close-ups alone: when the descriptions may overrule them."""
-
-    # Nearer than this to their photos, they are trusted.
-    beyond: float
-    # By crop and condition.
-    conditions: dict[str, dict[str, Doubt]]
-
-
 class Heads(Part):
     """What one Sentinel, router and set of adapters know, and how they are calibrated."""
 
@@ -111,7 +102,8 @@ class Heads(Part):
     neighbours: int = Field(5, ge=1)
     thresholds: Thresholds
     tau: Probability
-    doubts: Doubts | None = None
+    # By crop and condition. Only heads that learnt from close-ups alone have them.
+    doubts: dict[str, dict[str, Doubt]] = {}
 
 
 class Language(Part):

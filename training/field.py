@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from schemas.bundle import FORMAT, Doubt, Doubts, Heads, Language, Manifest
+from schemas.bundle import FORMAT, Doubt, Heads, Language, Manifest
 from schemas.labels import HEALTHY
 from schemas.scores import Likeness
 from schemas.settings import Settings, load_settings
@@ -42,7 +42,10 @@ STUDIO, STUDIO_PHOTOS_A_CLASS = "plantvillage", 60
 PLOTS = "growingsoy"
 # Every figure from here on was chosen on the val split.
 SMOOTHING = Smoothing(penalty=0.1, shares=(0.4, 0.6))
-UNDOUBTED_DISTANCE, UNDOUBTED_SHARE, GREATEST_DOUBT = 0.25, 0.95, 1.5
+# Every healthy photo that passes the gates scores below this. Any higher would only let unseen damage through.
+TAU = 0.02
+# Some labels are wrong, so the descriptions may overrule this many of each condition's own photos.
+OVERRULED = 2
 # The cause that each condition counts as, where it is not a disease.
 CAUSES = {HEALTHY: HEALTHY, "spider_mites": "pest"}
 
@@ -82,7 +85,7 @@ def make_field(tuned: Bundle, data: DataSet, crops: Sequence[str], out: Path, se
     vectors = embed_descriptions(language.descriptions, _healthy_photo(examples, embeddings), {})
     language = _calibrated(language, vectors, prepared.of("val"), embeddings[prepared.rows("val")])
     likenesses = Sentences(language, vectors).compare(embeddings)
-    heads = fitted.heads.model_copy(update={"doubts": _doubts(fitted.heads, examples, likenesses)})
+    heads = fitted.heads.model_copy(update={"tau": TAU, "doubts": _doubts(fitted.heads, examples, likenesses)})
 
     checked = Run([heads], held_out.examples(), [fitted.triage], [fitted.expert], [likenesses[row] for row in val])
     manifest = Manifest(
@@ -123,16 +126,17 @@ def _calibrated(
     return language.model_copy(update={"midpoint": -intercept / slope, "temperature": 1 / slope})
 
 
-def _doubts(heads: Heads, examples: Sequence[Example], likenesses: Sequence[Likeness]) -> Doubts:
+def _doubts(heads: Heads, examples: Sequence[Example], likenesses: Sequence[Likeness]) -> dict[str, dict[str, Doubt]]:
     """Each condition is allowed as much disagreement from the descriptions as its own photos get."""
-    limits: dict[str, dict[str, Doubt]] = defaultdict(dict)
+    doubts: dict[str, dict[str, Doubt]] = defaultdict(dict)
     for crop, condition in heads.labels.pairs:
         cause = CAUSES.get(condition, "disease")
         own = [row for row, example in enumerate(examples) if (example.crop, example.condition) == (crop, condition)]
-        outdoors = [row for row in own if examples[row].source != STUDIO]
-        usual = np.quantile([rival_lead(likenesses[row], cause) for row in outdoors or own], UNDOUBTED_SHARE)
-        limits[crop][condition] = Doubt(cause=cause, limit=float(np.clip(usual, 0, GREATEST_DOUBT)))
-    return Doubts(beyond=UNDOUBTED_DISTANCE, conditions=limits)
+        # Descriptions read studio photos less well, and those must not loosen a disease's limit in the field.
+        outdoors = [row for row in own if examples[row].source != STUDIO or condition == HEALTHY]
+        leads = sorted(rival_lead(likenesses[row], cause) for row in outdoors or own)
+        doubts[crop][condition] = Doubt(cause=cause, limit=max(0, leads[-1 - OVERRULED]))
+    return doubts
 
 
 if __name__ == "__main__":

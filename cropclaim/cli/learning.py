@@ -72,7 +72,7 @@ def train(
         from worker.models.devices import torch_device
 
         recipe, device = Recipe(tuning, listed(crops), head or Recipe.head, seed), torch_device(settings.device)
-        with with_reviews(db, settings, found, out) if db else nullcontext():
+        with with_reviews(db, settings, found, out, _only(crops) or "") if db else nullcontext():
             bundle = train(found, out, recipe, device)
     else:
         from training.heads.programme import fit_programme
@@ -228,6 +228,8 @@ def _report_bundle(bundle: "Bundle", began: float, as_json: bool) -> None:
         say("", f"On photos held out of fitting, {percent(checked.get('accuracy'), 0)} got the right answer.")
         if not heads.tau:
             say("It calls none of your photos healthy yet: that takes more damaged plots to learn from.")
+        if manifest.programme and not manifest.language:
+            say("Its backbone was tuned on other photos. Whole plots are learnt better with --model field.")
         say(f"Measure it with: cropclaim evaluate DATA --model {bundle.folder}")
 
     report(content, as_json, show)

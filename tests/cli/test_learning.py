@@ -95,3 +95,25 @@ def test_a_candidate_that_misses_more_damage_is_worse():
     damaged = [True] * 40
     assert "39 of 40" in why_worse(damaged, [True] * 40, [False] + [True] * 39, 0, 0.95)
     assert why_worse(damaged, [True] * 40, [False] + [True] * 39, 0.9, 0.95) is None
+
+
+def test_heads_keep_what_earlier_runs_taught_and_refuse_what_cannot_be_learnt(product, tmp_path):
+    def photos(crop, kinds, first):
+        files = {
+            f"{kind}/{i}.jpg": plot(first + 100 * n + i, kind, crop) for n, kind in enumerate(kinds) for i in range(20)
+        }
+        return write(tmp_path / f"{crop}-{first}", files)
+
+    maize, bean = photos("maize", ("healthy", "drought"), 0), photos("bean", ("healthy", "weeds"), 1000)
+    first = product.json("train", maize, "--crops", "Corn", "--out", "first")
+    assert first["photos"] == {"train": 34, "test": 6} and first["crops"] == {"maize": ["drought", "healthy"]}
+    product.run("model", "promote", "first")
+    assert list(product.json("train", bean, "--crops", "bean", "--out", "second")["crops"]) == ["bean", "maize"]
+    figures = product.json("evaluate", maize, "--crop", "maize", "--model", "second", "--studies")["overall"]
+    assert figures["photos"] == 6 and figures["accuracy"]["count"] >= 5
+
+    one_kind = photos("bean", ("drought",), 2000)
+    assert "teff has 0 healthy" in product.refusal("add-crop", one_kind, "--crops", "teff", "--out", "third")
+    assert "tune a backbone" in product.refusal("train", maize, "--preset", "heads", "--epochs", 1, "--out", "third")
+    assert "heads preset" in product.refusal("train", maize, "--preset", "tiny", "--model", "first", "--out", "third")
+    assert not (product.folder / "third").exists()

@@ -95,6 +95,9 @@ def test_the_fast_track_is_off_until_asked_for_and_pays_only_covered_perils(ledg
     ledger.complete({"dry": 0.999, "doubtful": 0.61})
     ledger.complete({"weedy": 0.999}, cause="weeds")
     assert [ledger.standing(name)[1] for name in ("dry", "doubtful", "weedy")] == ["fast_track", "damage", "damage"]
+    ledger.manifest("claim,photo,complete\n" + "".join(f"stray,stray/{i}.jpg,yes\n" for i in range(5)))
+    ledger.add({f"stray/{i}.jpg": STRANGE if i else 0.999 for i in range(5)})
+    assert ledger.standing("stray") == ("in_review", "damage"), "one photo in five does not speak for a claim"
     assert ledger.claim("dry").id in [claim.id for claim in ledger.do(payments.due)]
     ledger.policy(uncovered_perils="weeds,pest")
     assert not ledger.do(in_force).fast_tracks

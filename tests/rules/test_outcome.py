@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.bundle import Doubt, Doubts, Heads, Labels, Temperatures, Thresholds
+from schemas.bundle import Doubt, Heads, Labels, Temperatures, Thresholds
 from schemas.labels import Outcome, Route, View
 from schemas.scores import Diagnosis, Likeness, Triage
 from worker.models.readout import ExpertLogits, crop_chances, read_diagnoses
@@ -17,7 +17,7 @@ TRIAGE = Triage(p_damaged=0.9, crop="maize", crop_confidence=0.9, energy=-5, knn
 RUST = Diagnosis("maize", "rust", 0.8, Route.ADAPTER)
 MAIZE = Heads(labels=Labels(crops={"maize": ["healthy", "rust"]}), thresholds=GATES, tau=0.3)
 CAUSES = {"healthy": Doubt(cause="healthy", limit=0.5), "rust": Doubt(cause="disease", limit=0.5)}
-LEAVES = MAIZE.model_copy(update={"doubts": Doubts(beyond=0.2, conditions={"maize": CAUSES})})
+LEAVES = MAIZE.model_copy(update={"doubts": {"maize": CAUSES}})
 DISEASED = Likeness(View.LEAF, "maize", 0.8, {"healthy": 0, "disease": 3, "pest": 1})
 CHEWED = replace(DISEASED, causes={"healthy": 0, "disease": 1, "pest": 3})
 share = st.floats(0, 1)
@@ -87,7 +87,7 @@ def test_the_same_logits_count_for_less_far_from_the_training_photos():
 
 
 def opinion(heads=LEAVES, diagnosis=RUST, **scores):
-    return Opinion(heads, 0.3, replace(TRIAGE, **{"knn_distance": 0.25} | scores), diagnosis)
+    return Opinion(heads, 0.3, replace(TRIAGE, **scores), diagnosis)
 
 
 @pytest.mark.parametrize(
@@ -95,9 +95,11 @@ def opinion(heads=LEAVES, diagnosis=RUST, **scores):
     [
         ([opinion()], DISEASED, ("damaged", "adapter", "rust")),
         ([opinion()], CHEWED, ("uncertain", "described", "pest")),
-        ([opinion(knn_distance=0.1)], CHEWED, ("damaged", "adapter", "rust")),
+        ([opinion(MAIZE)], CHEWED, ("damaged", "adapter", "rust")),
         ([opinion(p_damaged=0)], CHEWED, ("uncertain", "described", "pest")),
         ([opinion()], replace(DISEASED, view=View.PLOT), ("uncertain", "described", "disease")),
+        ([opinion(crop_confidence=0.8)], replace(DISEASED, crop="rice"), ("uncertain", "described", "disease")),
+        ([opinion(crop_confidence=0.99)], replace(DISEASED, crop="rice"), ("damaged", "adapter", "rust")),
         ([opinion(novelty=3)], DISEASED, ("uncertain", "described", "disease")),
         ([opinion(novelty=3)], None, ("uncertain", "adapter", "rust")),
         ([opinion(crop=None)], replace(DISEASED, p_damaged=0.1), ("uncertain", "described", None)),

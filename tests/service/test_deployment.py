@@ -44,7 +44,7 @@ def test_the_compose_file(product):
 def test_the_deployment_as_plain_processes_and_its_restore(product, postgres, redis, s3, cache):
     services = compose_services()
     product.env |= services["worker"]["environment"]
-    product.on(postgres, redis, s3, listing_seconds=3600 if s3.sends_events else 1)
+    product.on(postgres, redis, s3, default_model="starter", listing_seconds=3600 if s3.sends_events else 1)
     product.run(*services["migrate"]["command"])
     product.serve(s3.web_port)
     assert product.attempt(*services["worker"]["healthcheck"]["test"][2:]).returncode == 1

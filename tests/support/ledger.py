@@ -1,5 +1,6 @@
 """Drives the real ledger, leases, commits and reviews with given scores in place of a network."""
 
+import hashlib
 import itertools
 from dataclasses import replace
 
@@ -78,7 +79,9 @@ class Ledger:
             judged = judgement(
                 score_of(photo.key.removeprefix(SOURCE.prefix)), tau, self.bundle_manifest.thresholds, cause
             )
-            results.scored.append(Scored(photo, judged, sha or f"{photo.id:064x}", capture or Capture()))
+            results.scored.append(
+                Scored(photo, judged, sha or hashlib.sha256(b"%d" % photo.id).hexdigest(), capture or Capture())
+            )
         return self.db.transact(lambda connection: commit(connection, worker, results))
 
     def add(self, scores, **options):

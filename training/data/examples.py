@@ -41,6 +41,12 @@ class DataSet:
     # Reason to the photos left out for it.
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
+    def why_left_out(self) -> str:
+        """Sentences to follow an error."""
+        return "".join(
+            f" {len(names):,} left out: {why} (first: {names[0]})." for why, names in self.left_out.items() if names
+        )
+
     def summary_of_left_out(self) -> dict[str, dict[str, object]]:
         return {why: {"photos": len(names), "first": names[:3]} for why, names in self.left_out.items() if names}
 

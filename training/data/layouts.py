@@ -47,8 +47,7 @@ def read_data(data: Path, crop: str | None = None) -> DataSet:
     else:
         _add_class_folders(found, data, crop)
     if not found.examples:
-        why = "".join(f" {len(names):,} left out: {why} (first: {names[0]})." for why, names in found.left_out.items())
-        raise BadInput(f"{data} holds no labelled photo.{why}")
+        raise BadInput(f"{data} holds no labelled photo.{found.why_left_out()}")
     found.examples = unify_spellings(found.examples)
     return found
 

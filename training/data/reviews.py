@@ -24,7 +24,6 @@ from worker.store.database import Database, Record, records
 from worker.tabular.writing import replacing
 
 GONE = "the file is no longer stored"
-NOTHING_TO_LEARN = "No assessed claim outside the audits has a photo to learn from."
 
 
 @dataclass(frozen=True)
@@ -45,29 +44,33 @@ class Review:
         return str(self.photo.plot or f"#{self.photo.claim_id}")
 
 
-def read_reviews(db: Database, data: DataSet) -> list[Review]:
-    """Photos that are passed over are added to `data.left_out`."""
+def nothing_to_learn(data: DataSet) -> BadInput:
+    return BadInput(f"No assessed claim outside the audits has a photo to learn from.{data.why_left_out()}")
+
+
+def read_reviews(db: Database, data: DataSet, crop: str) -> list[Review]:
+    """`crop` stands in where a claim names none. Photos that are passed over are added to `data.left_out`."""
     found, reviews = _assessed_photos(db), []
     last_day = {photo.claim_id: _day(photo) for photo in sorted(found, key=_day)}
     for photo in found:
         if photo.audited:
             data.left_out["its claim is an audit"].append(photo.name)
-        elif review := _review(photo, _day(photo) == last_day[photo.claim_id]):
+        elif review := _review(photo, crop, _day(photo) == last_day[photo.claim_id]):
             reviews.append(review)
         else:
-            data.left_out["its assessment names no crop, or asks for a retake"].append(photo.name)
+            data.left_out["it needs a retake, or its claim names no crop and nor does --crops"].append(photo.name)
     return reviews
 
 
 @contextmanager
-def with_reviews(db: Database, settings: Settings, data: DataSet, out: Path) -> Iterator[DataSet]:
+def with_reviews(db: Database, settings: Settings, data: DataSet, out: Path, crop: str) -> Iterator[DataSet]:
     """Adds the assessed photos to `data`, for tuning a backbone, with a claim's damage on its last day's photos only.
 
     They are copied beside `out`, and stay there if the run is interrupted.
     """
     (folder := work_folder(out) / "reviews").mkdir(parents=True, exist_ok=True, mode=0o700)
     reviewed = []
-    for review in track(read_reviews(db, data), "Fetching assessed photos"):
+    for review in track(read_reviews(db, data, crop), "Fetching assessed photos"):
         if (path := folder / review.photo.sha256).exists() or _fetch(settings, review.photo, path):
             condition = "" if review.of_whole_claim and not review.on_last_day else review.condition
             labels = (review.crop, condition, review.stage, review.extent)
@@ -76,7 +79,7 @@ def with_reviews(db: Database, settings: Settings, data: DataSet, out: Path) -> 
             data.left_out[GONE].append(review.photo.name)
     try:
         if not reviewed:
-            raise BadInput(NOTHING_TO_LEARN)
+            raise nothing_to_learn(data)
         data.examples = unify_spellings(data.examples + reviewed)
         yield data
     except BadInput:
@@ -109,10 +112,13 @@ def _day(photo: Record) -> date:
     return best_day(photo, photo.date)[0]
 
 
-def _review(photo: Record, on_last_day: bool) -> Review | None:
+def _review(photo: Record, otherwise: str, on_last_day: bool) -> Review | None:
     own = photo.photo_labels.get(str(photo.id))
     label = own or vars(photo)
-    if not (crop := label["crop"] or photo.crop or photo.insured_crop) or label["finding"] == Finding.RETAKE:
+    if (
+        not (crop := label["crop"] or photo.crop or photo.insured_crop or otherwise)
+        or label["finding"] == Finding.RETAKE
+    ):
         return None
     stage, extent = (label["stage"] or "", label["extent"]) if own or on_last_day else ("", None)
     if label["finding"] == Finding.HEALTHY:

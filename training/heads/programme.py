@@ -3,7 +3,6 @@
 The first heads and the descriptions stay as they are, and still answer the photos that the new heads do not know.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +15,13 @@ from schemas.errors import BadInput
 from schemas.labels import fold
 from schemas.settings import Settings
 from training.data.examples import DataSet, count_classes, labels_of
-from training.data.prepared import prepare
+from training.data.prepared import Prepared, prepare
 from training.evaluation.metrics import headline_values
 from training.evaluation.observing import Run
 from training.heads.embedding import Embedder, rows_of, space_of
 from training.heads.fitting import fit_heads
 from training.heads.rehearsal import rehearsal
-from training.heads.reviews import reviewed_rows
+from training.heads.reviews import reviewed_rows, without_reviews_in
 from training.heads.ridge import choose_smoothing
 from training.heads.rows import Rows, rare_kinds_first
 from training.workspace import workspace
@@ -50,36 +49,36 @@ def fit_programme(
 ) -> Bundle:
     check_destination(out)
     embedder, space, earlier = Embedder(parent, settings), space_of(parent), _earlier_rows(parent)
-    new, photos = [], Counter[str]()
+    new, seen, tests = [], [parent.tensor(SEEN)], 0
     if reviews_in:
-        reviewed = reviewed_rows(reviews_in, embedder, space, data)
-        earlier = [rows.take(~(rows.reviewed & np.isin(rows.photo, list(reviewed.in_ledger)))) for rows in earlier]
-        new.append(reviewed.rows)
+        new.append(reviewed_rows(reviews_in, embedder, space, data, crops[0] if len(crops) == 1 else ""))
+        earlier = [without_reviews_in(reviews_in, rows) for rows in earlier]
     if data.examples:
-        labelled, photos["test"] = _labelled_rows(embedder, space, data, out, crops, seed)
+        labelled, prepared = _labelled_rows(embedder, space, data, out, crops, seed)
         new.append(labelled)
-    photos["train"] = sum(map(len, new))
+        seen.append(prepared.seen())
+        tests = len(prepared.of("test"))
 
     own = _spelt_alike(Rows.joined([*earlier, *new]).latest_of_each_photo(), parent.manifest.known)
-    seen = np.union1d(parent.tensor(SEEN), own.photo)
+    seen.append(own.photo)
     own = own.take(rare_kinds_first(list(zip(own.crop, own.condition, strict=True)), MOST_ROWS, seed))
-    taught = _teachable(own, [*crops, *_crops_taught(parent)] if crops else ())
+    taught, too_few = _teachable(own, crops, _crops_taught(parent))
     covered = own.take(np.isin(own.crop, taught))
     rows = Rows.joined([own, rehearsal(parent, space, covered, seed)])
-    labels = labels_of(rows.examples(), taught)
-    fitted = fit_heads(space, rows, labels, choose_smoothing(space, covered, seed))
+    fitted = fit_heads(space, rows, labels_of(rows.examples(), taught), choose_smoothing(space, covered, seed))
 
     training = {
-        "photos": dict(+photos),
+        "photos": {"train": sum(map(len, new)), "test": tests},
         "classes": count_classes(own.examples()),
         "left_out": data.summary_of_left_out(),
-        "too_few_labels": sorted(set(own.crop[own.condition != ""]) - {*taught, ""}) if not crops else [],
+        "too_few_labels": too_few,
         "recipe": {"preset": "heads", "crops": list(crops), "seed": seed},
         "started_from": f"bundle {parent.name}",
     }
     checked = Run([fitted.heads], fitted.checked.examples(), [fitted.triage], [fitted.expert])
     changes = {"programme": fitted.heads, "training": training, "metrics": {"val": headline_values(checked.photos)}}
-    return derive_bundle(out, parent, changes, fitted.tensors(PROGRAMME) | {CENTRE: space.centre, SEEN: seen})
+    tensors = fitted.tensors(PROGRAMME) | {CENTRE: space.centre, SEEN: np.unique(np.concatenate(seen))}
+    return derive_bundle(out, parent, changes, tensors)
 
 
 def _crops_taught(bundle: Bundle) -> list[str]:
@@ -96,8 +95,8 @@ def _earlier_rows(bundle: Bundle) -> list[Rows]:
 
 def _labelled_rows(
     embedder: Embedder, space: Space, data: DataSet, out: Path, crops: Sequence[str], seed: int
-) -> tuple[Rows, int]:
-    """Also says how many photos were set aside for testing."""
+) -> tuple[Rows, Prepared]:
+    """Of all but the test split. The heads check themselves, so the validation split is learnt from too."""
     # Refuse a wrong crop before any slow step.
     labels_of(data.examples, crops)
     with workspace(out, data, embedder.bundle.name, seed) as work:
@@ -107,7 +106,7 @@ def _labelled_rows(
         chosen = [usable[place] for place in rare_kinds_first(kinds, MOST_ROWS, seed)]
         data.left_out[TOO_MANY] += [prepared.examples[row].path.name for row in sorted(set(usable) - set(chosen))]
         placed = space.place(embedder.embed_prepared(prepared, chosen, work))
-    return rows_of(prepared, chosen, placed), len(prepared.of("test"))
+    return rows_of(prepared, chosen, placed), prepared
 
 
 def _spelt_alike(rows: Rows, known: Labels) -> Rows:
@@ -125,21 +124,24 @@ def _spelt_alike(rows: Rows, known: Labels) -> Rows:
     )
 
 
-def _teachable(rows: Rows, wanted: Sequence[str]) -> list[str]:
-    """The crops with both healthy and damaged photos. Taught one kind alone, heads would say it of every photo."""
+def _teachable(rows: Rows, wanted: Sequence[str], taught_before: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The crops that have both healthy and damaged photos, and those that do not.
 
-    def plots(crop: str, kind: Array) -> int:
-        return len(set(rows.group[(rows.crop == crop) & kind]))
-
-    names = {crop_name(crop) for crop in wanted}
-    found = sorted(crop for crop in set(rows.crop) - {""} if not names or crop_name(crop) in names)
-    counts = {crop: (plots(crop, rows.healthy), plots(crop, rows.damaged)) for crop in found}
-    if not (enough := [crop for crop, both in counts.items() if min(both) >= LEAST_GROUPS]):
-        held = "; ".join(
-            f"{crop} has {healthy} healthy and {damaged} damaged" for crop, (healthy, damaged) in counts.items()
-        )
+    Taught one kind alone, heads would say it of every photo.
+    """
+    found, asked = set(rows.crop) - {""}, {crop_name(crop) for crop in wanted}
+    if missing := asked - {crop_name(crop) for crop in found}:
+        raise BadInput(f"No labelled photo of {', '.join(sorted(missing))}. Found: {', '.join(sorted(found))}.")
+    plots = {
+        crop: [len(set(rows.group[(rows.crop == crop) & kind])) for kind in (rows.healthy, rows.damaged)]
+        for crop in sorted(found)
+        if not asked or crop_name(crop) in asked or crop in taught_before
+    }
+    too_few = [crop for crop, counts in plots.items() if min(counts) < LEAST_GROUPS]
+    if len(too_few) == len(plots) or any(crop_name(crop) in asked for crop in too_few):
+        held = "".join(f" {crop} has {plots[crop][0]} healthy and {plots[crop][1]} damaged." for crop in too_few)
         raise BadInput(
-            f"Training needs a crop with healthy and damaged photos from at least {LEAST_GROUPS} plots each, with the "
-            f"condition of undamaged photos written as 'healthy'. Of plots, {held or 'no crop has any'}."
+            f"Training needs healthy and damaged photos of a crop, from at least {LEAST_GROUPS} plots each, with the "
+            f"condition of undamaged photos written as 'healthy'.{held}"
         )
-    return enough
+    return [crop for crop in plots if crop not in too_few], too_few

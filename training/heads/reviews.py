@@ -1,7 +1,6 @@
 """Agronomists' assessments as labelled embeddings. A photo is opened only if none was kept of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -9,10 +8,9 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.errors import BadInput
 from schemas.tables.ledger import decisions
 from training.data.examples import DataSet, Example, unify_spellings
-from training.data.reviews import GONE, NOTHING_TO_LEARN, Review, read_reviews
+from training.data.reviews import GONE, Review, nothing_to_learn, read_reviews
 from training.heads.embedding import Embedder
 from training.heads.rows import Rows
 from training.heads.showing import NO_CLAIM, showing_their_label
@@ -27,16 +25,9 @@ from worker.storage.photos import stored_bytes
 from worker.store.database import Database, Record
 
 
-@dataclass(frozen=True)
-class Reviewed:
-    rows: Rows
-    # Short hashes of every photo that the ledger has decided. What it says of them now replaces what it said before.
-    in_ledger: set[int]
-
-
-def reviewed_rows(db: Database, embedder: Embedder, space: Space, data: DataSet) -> Reviewed:
+def reviewed_rows(db: Database, embedder: Embedder, space: Space, data: DataSet, crop: str) -> Rows:
     """Photos that are passed over are added to `data.left_out`."""
-    reviews, parts, claims = read_reviews(db, data), [], []
+    reviews, parts, claims = read_reviews(db, data, crop), [], []
     examples = unify_spellings([_example(review) for review in reviews])
     for some in track(list(batched(zip(reviews, examples, strict=True), 64)), "Reading assessed photos"):
         found = _embeddings(db, embedder, [review.photo for review, _ in some])
@@ -47,15 +38,20 @@ def reviewed_rows(db: Database, embedder: Embedder, space: Space, data: DataSet)
             parts.append(Rows.of([example for _, example in usable], placed, hashes, reviewed=True))
             claims += [review.photo.claim_id if review.of_whole_claim else NO_CLAIM for review, _ in usable]
     if not parts:
-        raise BadInput(NOTHING_TO_LEARN)
+        raise nothing_to_learn(data)
     rows = Rows.joined(parts)
     shows = showing_their_label(space, rows, np.array(claims))
     names = {short_hash(review.photo.sha256): review.photo.name for review in reviews}
     data.left_out["it does not seem to show its claim's damage"] += [names[photo] for photo in rows.photo[~shows]]
+    return rows.take(shows)
+
+
+def without_reviews_in(db: Database, rows: Rows) -> Rows:
+    """Drops what was learnt from this ledger's reviews before: some may since have been undone, audited or erased."""
+    decided = sa.select(decisions.c.sha256).where(decisions.c.sha256.is_not(None))
     with db.read() as connection:
-        decided = sa.select(decisions.c.sha256).where(decisions.c.sha256.is_not(None))
-        in_ledger = set(map(short_hash, connection.scalars(decided.execution_options(yield_per=10_000))))
-    return Reviewed(rows.take(shows), in_ledger)
+        hashes = np.fromiter(map(short_hash, connection.scalars(decided.execution_options(yield_per=10_000))), np.int64)
+    return rows.take(~(rows.reviewed & np.isin(rows.photo, hashes)))
 
 
 def _example(review: Review) -> Example:

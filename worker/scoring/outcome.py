@@ -13,6 +13,8 @@ UNRECOGNISED = {
     Route.OTHERS: "It does not show a crop, or a kind of view, that the model knows.",
     Route.OOD: "It is unlike the photos that the model learnt from.",
 }
+# A router must be this sure to answer where the descriptions see a crop that it has never met.
+SURE_OF_CROP = 0.9
 UNTAUGHT = "The model has seen no labelled photo like it."
 
 
@@ -107,12 +109,13 @@ def conclude(opinions: Sequence[Opinion], likeness: Likeness | None) -> Conclusi
 
 
 def is_doubted(opinion: Opinion, likeness: Likeness | None) -> bool:
-    """Heads give every photo one of their own conditions. Descriptions can object that it is a plot, or no disease."""
+    """Heads give every photo one of their own conditions. Descriptions can object to the view, crop or cause."""
     doubts, verdict = opinion.heads.doubts, opinion.verdict
-    if not doubts or not likeness or opinion.triage.knn_distance <= doubts.beyond:
+    if not doubts or not likeness:
         return False
-    doubt = doubts.conditions[verdict.crop or ""][verdict.condition or ""]
-    return likeness.view == View.PLOT or not rival_lead(likeness, doubt.cause) <= doubt.limit
+    doubt = doubts[verdict.crop or ""][verdict.condition or ""]
+    may_be_another_crop = likeness.crop not in doubts and opinion.triage.crop_confidence < SURE_OF_CROP
+    return likeness.view == View.PLOT or may_be_another_crop or not rival_lead(likeness, doubt.cause) <= doubt.limit
 
 
 def rival_lead(likeness: Likeness, cause: str) -> float:
@@ -125,6 +128,7 @@ def described(likeness: Likeness) -> Verdict:
     if likeness.crop is None:
         return Verdict(Outcome.UNRECOGNISED, UNRECOGNISED[Route.OTHERS], Route.OTHERS)
     if likeness.p_damaged < 0.5:
-        return Verdict(Outcome.UNCERTAIN, f"{UNTAUGHT} It shows little sign of damage.", Route.DESCRIBED, likeness.crop)
-    cause = max(likeness.causes.keys() - {HEALTHY}, key=likeness.causes.__getitem__)
+        reason = f"{UNTAUGHT} Its score is low, which does not rule out damage."
+        return Verdict(Outcome.UNCERTAIN, reason, Route.DESCRIBED, likeness.crop)
+    cause = max((name for name in likeness.causes if name != HEALTHY), key=likeness.causes.__getitem__)
     return Verdict(Outcome.UNCERTAIN, f"{UNTAUGHT} It may show damage.", Route.DESCRIBED, likeness.crop, cause)
