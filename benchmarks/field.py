@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.bench import cost
+from benchmarks.bench import cost, seconds
 from benchmarks.scoring import decided_rate
 from schemas.tables.ledger import embeddings, photos
 from tests.support.ledger import Ledger
@@ -74,7 +74,7 @@ def learning_time(bench):
     product, beans = bench.product(default_model="field"), [row for row in bench.rows if row["source"] == "ibean"]
     product.run("score", bench.data / "ibean")
     hundred = [{name: row[name] for name in ("path", "crop", "condition")} for row in Random(0).sample(beans, 100)]
-    found = {"100_photos": cost(product, "train", bench.table(hundred), "--out", "hundred")}
+    found = {"100_photos_s": seconds(product.run, "train", bench.table(hundred), "--out", "hundred")}
     with product.db.read() as connection:
         kept = {row.key: row for row in connection.execute(embeddings.join(photos).select())}
     for each in (1, 10):

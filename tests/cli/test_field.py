@@ -41,7 +41,7 @@ def test_plots_are_ranked_without_a_finding_and_a_late_manifest_gives_their_crop
         assert (product.summary["scored"], row["crop"], row["flags"]) == (1, crop, "")
     assert product.run("explain", "A", "--replay").count("the same") == 3
     assert product.count("embeddings") == 3
-    product.run("erase", "A", "--yes")
+    product.run("erase", "--claim", "A", "--yes")
     assert product.count("embeddings") == 2
 
 
@@ -90,7 +90,7 @@ def test_reviews_of_whole_claims_teach_new_heads_from_kept_embeddings(product, f
         ("healthy", "healthy", "healthy"): 3,
         ("drought", "damaged", "drought"): 3,
     }
-    product.run("erase", "c1", "--yes")
+    product.run("erase", "--claim", "c1", "--yes")
     assert product.json("train", "--from-reviews", "--out", "again")["classes"]["maize/drought"] == 9
 
 

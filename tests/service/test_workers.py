@@ -8,7 +8,7 @@ import pytest
 from tests.support.drill import Drill
 from tests.support.ledger import Ledger
 from tests.support.pictures import plot, write
-from tests.support.product import Product
+from tests.support.product import SHARED, Product
 from tests.support.servers import eventually
 
 SAME = ("claim", "outcome", "reason", "crop", "condition", "route", "p_damaged", "model")
@@ -118,7 +118,9 @@ def test_the_fault_drill(product, postgres, redis, s3):
 
 
 def test_workers_on_other_machines_score_plots_with_the_default_bundle(service, s3, cache, field, tmp_path):
-    files = {f"c{i // 3}/{i}.jpg": plot(i, ("healthy", "weeds", "drought")[i % 3]) for i in range(24)}
+    """The real claim photos where they are at hand, and otherwise drawn ones."""
+    real = {path.name: path.read_bytes() for path in SHARED.glob("eotg/photos/*")}
+    files = real or {f"c{i // 3}/{i}.jpg": plot(i, ("healthy", "weeds", "drought")[i % 3]) for i in range(24)}
     service.configure(default_model="field").run("model", "list")
     rows = through_two_workers(service, s3, cache, write(tmp_path / "in", files), "--model", "field")
     assert {(row["route"], row["model"]) for row in rows.values()} == {("described", field.name)}

@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -115,6 +116,7 @@ def test_a_faster_runtime_gives_the_reference_answers(tiny, cache, faster):
 
 def test_a_close_call_is_judged_again_in_float32(tiny, cache):
     model, photos = Model(load_bundle(tiny), Settings(cache=cache, device="cpu")), [open_photo(plot(1), [96]).views]
+    model.runtime = copy.copy(model.runtime)
     model.runtime.is_coarse, model.runtime.name = True, "coarse"
     (clear,) = judge(model, photos, lambda *_: 0.9)
     (close,) = judge(model, photos, lambda *_: clear.triage.p_damaged)

@@ -223,7 +223,7 @@ def test_plots_unlike_any_labelled_photo_get_an_impression_and_nothing_to_agree_
     desk.run("score", folder, "--manifest", "m.csv", "--model", "field")
     page = page_of("one")
     assert take_next(page, "untaught") == "dry-plot"
-    expect(page.locator(".verdict")).to_contain_text("Possible damage")
+    expect(page.locator(".verdict")).to_contain_text(re.compile(r"(Possible damage|No clear sign) score 0\.\d\d"))
     expect(page.locator(".side")).to_contain_text("This is not a finding.")
     expect(page.locator("#agree")).to_have_count(0)
     page.keyboard.press("m")

@@ -103,7 +103,7 @@ class Dossier:
 
     @cached_property
     def suggestion(self) -> Suggestion | None:
-        return suggest(self.scored, self.crop)
+        return suggest(self.scored)
 
     @cached_property
     def single_photo(self) -> bool:

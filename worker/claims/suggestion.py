@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import mean
 
-from schemas.crops import crop_name
 from schemas.labels import Finding, Outcome, Route, View, is_healthy
 from schemas.review import Impression, Label
 
@@ -47,14 +46,10 @@ def likeliest_crop(photos: Iterable[ScoredPhoto]) -> str | None:
     return max(crops, key=crops.__getitem__, default=None)
 
 
-def suggest(photos: Sequence[ScoredPhoto], crop: str) -> Suggestion | None:
-    """An answer that a reviewer may agree with, where the photos of the claim's `crop` bear one out."""
-    voters = _in_main_view(photos)
-    answered = [
-        photo
-        for photo in voters
-        if photo.outcome in (Outcome.HEALTHY, Outcome.DAMAGED) and crop_name(photo.crop or "") == crop_name(crop)
-    ]
+def suggest(photos: Sequence[ScoredPhoto]) -> Suggestion | None:
+    """An answer that a reviewer may agree with, where the photos bear one out."""
+    voters, crop = _in_main_view(photos), likeliest_crop(photos)
+    answered = [photo for photo in voters if photo.outcome in (Outcome.HEALTHY, Outcome.DAMAGED) and photo.crop == crop]
     if not answered or 2 * len(answered) < len(voters):
         return None
     latest = max(answered, key=lambda photo: (photo.day, photo.id))

@@ -1,5 +1,6 @@
 """An S3 bucket. A file's version is its ETag, the one mark that listings and events agree on."""
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,15 +15,17 @@ from schemas.errors import BadInput, NotFound, Unavailable
 from worker.storage.base import Gone, StoredFile
 
 CONNECTIONS = 32
+CONNECT_SECONDS, STALL_SECONDS = 3, 25
 _creating = threading.Lock()
 
 
 @cache
-def _client(service: str, endpoint: str | None, region: str | None) -> Any:
+def _client(service: str, endpoint: str | None, region: str | None, sends_files: bool) -> Any:
     config = Config(
         signature_version="s3v4" if service == "s3" else None,
-        connect_timeout=3,
-        read_timeout=25,
+        # urllib3 keeps this timeout while it sends the body, and a server can stall for longer on a large one.
+        connect_timeout=STALL_SECONDS if sends_files else CONNECT_SECONDS,
+        read_timeout=STALL_SECONDS,
         retries={"mode": "standard", "total_max_attempts": 2},
         max_pool_connections=CONNECTIONS,
         # Servers other than AWS's reject or garble the newer default checksums.
@@ -32,10 +35,10 @@ def _client(service: str, endpoint: str | None, region: str | None) -> Any:
     return boto3.client(service, endpoint_url=endpoint, region_name=region, config=config)
 
 
-def aws_client(service: str, endpoint: str | None = None, region: str | None = None) -> Any:
+def aws_client(service: str, endpoint: str | None = None, region: str | None = None, sends_files: bool = False) -> Any:
     # Clients can be shared between threads, but not created by two at once.
     with _creating:
-        return _client(service, endpoint, region)
+        return _client(service, endpoint, region, sends_files)
 
 
 class S3Bucket:
@@ -67,8 +70,9 @@ class S3Bucket:
         return data
 
     def put(self, key: str, data: bytes) -> None:
-        with self._request() as s3:
-            s3.put_object(Bucket=self.name, Key=key, Body=data)
+        with self._request(sends_files=True) as s3:
+            # In parts where it is large, so that a failed request repeats only its own part.
+            s3.upload_fileobj(io.BytesIO(data), self.name, key)
 
     def create_if_missing(self) -> None:
         try:
@@ -88,9 +92,9 @@ class S3Bucket:
                         s3.delete_object(Bucket=self.name, Key=key, VersionId=version["VersionId"])
 
     @contextmanager
-    def _request(self) -> Iterator[Any]:
+    def _request(self, sends_files: bool = False) -> Iterator[Any]:
         try:
-            yield aws_client("s3", self.endpoint)
+            yield aws_client("s3", self.endpoint, sends_files=sends_files)
         except ClientError as error:
             code = error.response.get("Error", {}).get("Code", "")
             if code in ("NoSuchKey", "404", "PreconditionFailed", "412"):

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any, Protocol, TypeVar
+from weakref import WeakValueDictionary
 
 from numpy.typing import NDArray
 
@@ -29,6 +30,9 @@ class Runtime(Protocol):
         """The logits of crop, pair, DirectHead and extent. See `expert_inputs`."""
 
 
+_in_use: WeakValueDictionary[tuple[str, ...], Runtime] = WeakValueDictionary()
+
+
 def expert_inputs(manifest: Manifest, pixels: T, features: T) -> tuple[T, ...]:
     if not manifest.expert_backbone:
         return (features,)
@@ -44,6 +48,14 @@ def require_networks() -> None:
 
 
 def open_runtime(bundle: Bundle, settings: Settings) -> Runtime:
+    """Bundles with the same networks share one, so that each new set of heads does not load the backbones again."""
+    key = (bundle.manifest.networks, settings.runtime, settings.device)
+    if (runtime := _in_use.get(key)) is None:
+        runtime = _in_use[key] = _new_runtime(bundle, settings)
+    return runtime
+
+
+def _new_runtime(bundle: Bundle, settings: Settings) -> Runtime:
     require_networks()
     # Importing torch takes seconds, so it is asked about a GPU only where there is a driver.
     if settings.runtime == "eager" or settings.device == "cuda" or (settings.device == "auto" and has_gpu_driver()):
