@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.bench import cost
 from tests.support.pictures import texture, write
-from worker.models.bundle import STARTER, load_bundle
-from worker.models.devices import torch_device
-from worker.models.model import Model
-from worker.photos.gpu_jpeg import GpuJpeg
-from worker.scoring.judging import judge
-from worker.scoring.opening import open_photo
+from worker.images.gpu_jpeg import GpuJpeg
+from worker.inference.bundle import STARTER, load_bundle
+from worker.inference.cascade import judge
+from worker.inference.devices import torch_device
+from worker.inference.loading import load_photo
+from worker.inference.model import Model
 
 HEADLINES = ("accuracy", "accuracy_without_abstention", "rec_damaged", "rec_healthy", "others_accuracy", "macro_f1")
 
@@ -46,7 +46,7 @@ def _full_size_decoding(bench):
     files = dict(enumerate(path.read_bytes() for path in (bench.data / "eotg/photos").iterdir()))
     reduced = GpuJpeg(device := torch_device("auto").type).reduced(files, 224)
     model = Model(load_bundle(STARTER), bench.product().settings)
-    own, pillow = ([open_photo(files[i], [224], given.get(i)).views for i in reduced] for given in (reduced, {}))
+    own, pillow = ([load_photo(files[i], [224], given.get(i)).views for i in reduced] for given in (reduced, {}))
     pairs = zip(judge(model, own), judge(model, pillow), strict=True)
     return {
         "device": device,

@@ -10,8 +10,8 @@ import httpx
 
 from benchmarks.bench import p95_ms
 from tests.support.ledger import Ledger
-from worker.access.credentials import issue_token
-from worker.photos.preview import preview
+from worker.auth.credentials import issue_token
+from worker.images.preview import preview
 
 REVIEWERS, CLAIMS_EACH = 20, 20
 # Far quicker than people are: a review is planned at two minutes.

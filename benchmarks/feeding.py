@@ -8,7 +8,7 @@ import psutil
 import sqlalchemy as sa
 
 from benchmarks.bench import cpu_seconds
-from worker.models.registry import active_bundle
+from worker.policy.registry import active_bundle
 from worker.scoring.scorer import GPU_BATCH, Scorer
 
 
@@ -28,7 +28,7 @@ def _costs(bench, folder):
             patch.object(model.runtime, "is_coarse", False),
             patch.object(model.runtime, "triage", _remembering(model.runtime.triage)),
             patch.object(model.runtime, "expert", _remembering(model.runtime.expert)),
-            patch.object(model.familiarity, "measure", _remembering(model.familiarity.measure)),
+            patch.object(model.knn_gate, "measure", _remembering(model.knn_gate.measure)),
         ):
             scorer.drain(sa.true())
             product.run("import", folder)

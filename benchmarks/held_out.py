@@ -14,9 +14,9 @@ from training.field import PLOTS, field_data, make_field
 from training.presets import FAST, Preset
 from training.starter import CROPS
 from training.train import Recipe, train
-from worker.models.bundle import load_bundle, save_bundle
-from worker.models.devices import torch_device
-from worker.models.field_bundle import backbone_tensors
+from worker.inference.bundle import load_bundle, save_bundle
+from worker.inference.devices import torch_device
+from worker.inference.field_bundle import backbone_tensors
 
 LEFT_OUT = {("tomato", "leaf_mold"), ("maize", "gray_leaf_spot"), ("apple", "black_rot"), ("grape", "esca")}
 OTHER_CROPS = [crop for crop in CROPS if crop != "bean"]

@@ -12,12 +12,12 @@ from benchmarks.bench import cost, cpu_seconds, seconds
 from benchmarks.scoring import decided_rate
 from benchmarks.seeding import seed_ledger
 from tests.support.ledger import Ledger
+from worker.db.database import open_database
+from worker.images.fingerprint import Fingerprint
 from worker.intake import listing
-from worker.photos.fingerprint import Fingerprint
-from worker.scoring.reuse import store_prints
+from worker.scoring.reuse import store_fingerprints
 from worker.storage.base import StoredFile
 from worker.storage.sources import Source
-from worker.store.database import open_database
 
 WORKERS, BATCH = 16, 384
 
@@ -62,7 +62,7 @@ def _commit_until_done(settings, name, ready, go, with_fingerprints):
     go.wait()
     while leased := ledger.lease(name, BATCH):
         if with_fingerprints:
-            store_prints(ledger.db, {photo.id: Fingerprint(os.urandom(96), os.urandom(1500)) for photo in leased})
+            store_fingerprints(ledger.db, {photo.id: Fingerprint(os.urandom(96), os.urandom(1500)) for photo in leased})
         ledger.commit(leased, lambda _: 0.9, name)
     ready.wait()
 

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
 from schemas.settings import Settings
-from worker.batching import batched
-from worker.models.bundle import STARTER, load_bundle
-from worker.photos.decode import decode
+from worker.images.decode import decode
+from worker.inference.bundle import STARTER, load_bundle
 
 BATCH, SIZE = 16, 224
 CORES = len(os.sched_getaffinity(0))
@@ -27,7 +27,7 @@ class Backbone:
     def __init__(self, threads):
         import torch
 
-        from worker.models.network import load_network
+        from worker.inference.network import load_network
 
         torch.set_num_threads(threads)
         self.torch, self.encoder = torch, load_network(load_bundle(STARTER)).encoder
@@ -73,11 +73,11 @@ def daft(paths):
 
 
 def floor(paths):
-    from worker.models.runtimes import open_runtime
+    from worker.inference.runtimes import open_runtime
 
     runtime, done = open_runtime(load_bundle(STARTER), Settings()), []
     with ThreadPoolExecutor(CORES) as pool:
-        for some in batched(paths, 96):
+        for some in chunked(paths, 96):
             runtime.triage(list(pool.map(lambda path: decode(Path(path).read_bytes(), SIZE).square(SIZE), some)))
             done += [time.time()] * len(some)
     return done

@@ -7,15 +7,15 @@ from random import Random
 from types import SimpleNamespace
 
 import numpy as np
+from more_itertools import chunked
 from threadpoolctl import threadpool_limits
 
 from benchmarks.seeding import random_codes
 from tests.support.pictures import opened
 from training.fingerprint import EDITS, edited_copy
-from worker.batching import batched
-from worker.photos.code_index import CodeIndex
-from worker.photos.fingerprint import codes_of
-from worker.scoring.opening import open_photo
+from worker.images.code_index import CodeIndex
+from worker.images.fingerprint import codes_of
+from worker.inference.loading import load_photo
 from worker.scoring.reuse import confirm
 
 
@@ -23,23 +23,29 @@ def reuse(bench):
     """The public photos are stored, a group as a claim, among a million random codes. Test photos are looked up."""
     threadpool_limits(1)
     index = CodeIndex()
-    prints = {
+    fingerprints = {
         i: one
         for i, row in enumerate(bench.rows)
-        if (one := open_photo(Path(row["path"]).read_bytes(), [224]).fingerprint)
+        if (one := load_photo(Path(row["path"]).read_bytes(), [224]).fingerprint)
     }
-    stored = {i: SimpleNamespace(thumbnail=one.thumbnail, claim_id=bench.rows[i]["group"]) for i, one in prints.items()}
-    index.add(np.array(list(prints)), codes_of([one.code for one in prints.values()]))
+    stored = {
+        i: SimpleNamespace(thumbnail=one.thumbnail, claim_id=bench.rows[i]["group"]) for i, one in fingerprints.items()
+    }
+    index.add(np.array(list(fingerprints)), codes_of([one.code for one in fingerprints.values()]))
     index.add(np.arange(10**6, 2 * 10**6), random_codes(10**6).astype(np.float32))
-    tested = [i for i in prints if bench.rows[i]["split"] == "test"]
+    tested = [i for i in fingerprints if bench.rows[i]["split"] == "test"]
 
     def search(queries):
         stored.update(
-            {i: SimpleNamespace(thumbnail=one.thumbnail, claim_id=i) for i, one in queries.items() if i not in prints}
+            {
+                i: SimpleNamespace(thumbnail=one.thumbnail, claim_id=i)
+                for i, one in queries.items()
+                if i not in fingerprints
+            }
         )
         pairs = (
             confirm(index.candidates(ids, codes_of([queries[i].code for i in ids])), stored)
-            for ids in batched(queries, 96)
+            for ids in chunked(queries, 96)
         )
         return {
             i for found in pairs for pair in found if stored[pair[0]].claim_id != stored[pair[1]].claim_id for i in pair
@@ -57,19 +63,19 @@ def reuse(bench):
     sample = [i for i in tested if bench.rows[i]["source"] != "plantvillage" or i % 3 == 0]
     for number, edits in enumerate([*((edit,) for edit in EDITS), EDITS], 1):
         copies = {
-            number * 10**7 + i: open_photo(
+            number * 10**7 + i: load_photo(
                 edited_copy(opened(Path(bench.rows[i]["path"]).read_bytes()), edits, draw), [224]
             ).fingerprint
             for i in sample
         }
         result["+".join(edits)] = by_source(search({i: one for i, one in copies.items() if one}), copies)
-    result["honest_flagged"] = by_source(search({i: prints[i] for i in tested}), tested)
+    result["honest_flagged"] = by_source(search({i: fingerprints[i] for i in tested}), tested)
 
     for name, ids in (
         ("studio", [i for i in tested if bench.rows[i]["source"] == "plantvillage"]),
         ("field", [i for i in tested if bench.rows[i]["source"] != "plantvillage"]),
     ):
         began = time.perf_counter()
-        search({i: prints[i] for i in ids})
+        search({i: fingerprints[i] for i in ids})
         result[f"ms_a_{name}_photo_among_a_million"] = round(1000 * (time.perf_counter() - began) / len(ids), 2)
     return result

@@ -6,8 +6,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from tests.support.pictures import opened, texture
-from worker.models.registry import active_bundle
-from worker.photos.fingerprint import CODE_WIDTH, fingerprint
+from worker.images.fingerprint import CODE_WIDTH, fingerprint
+from worker.policy.registry import active_bundle
 
 STATEMENTS = """
 INSERT INTO users (name, role, password_hash, disabled, created_at) VALUES ('seed', 'agronomist', '', false, now());

@@ -7,12 +7,12 @@ from typing import Any
 
 from schemas.errors import CropclaimError, Unavailable
 from schemas.settings import Settings
-from worker.messages import check_broker
-from worker.models import registry
-from worker.models.runtimes import has_gpu_driver, require_networks
-from worker.scoring.presence import live_workers
+from worker.broker import check_broker
+from worker.db.database import Database, open_database
+from worker.inference.runtimes import has_gpu_driver, require_networks
+from worker.policy import registry
+from worker.scoring.queue.heartbeat import live_workers
 from worker.storage.sources import open_bucket, open_writable, own_storage, parse_source
-from worker.store.database import Database, open_database
 
 S3_FIX = "Check the address, CROPCLAIM_S3_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 

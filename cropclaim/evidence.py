@@ -19,12 +19,12 @@ from schemas.settings import Settings
 from schemas.tables.ledger import decisions, photos
 from worker.calibration.rule import certify
 from worker.calibration.versions import evidence_for
-from worker.photos.preview import preview
+from worker.db.activity import log_activity
+from worker.db.database import Database, records
+from worker.images.preview import preview
+from worker.spreadsheets.writing import replacing
 from worker.storage.archive import Archive
 from worker.storage.photos import stored_bytes
-from worker.store.activity import record
-from worker.store.database import Database, records
-from worker.tabular.writing import replacing
 
 SUMS, STORY = "SHA256SUMS", "claim.json"
 
@@ -63,7 +63,7 @@ def write_pack(db: Database, settings: Settings, story: dict[str, Any], path: Pa
         add(STORY, json.dumps(content, indent=1, default=str).encode())
         pack.writestr(SUMS, "".join(sums))
     with db.write() as connection:
-        record(connection, author, "evidence pack", f"claim #{claim_id}, SHA-256 {_digest(path)}")
+        log_activity(connection, author, "evidence pack", f"claim #{claim_id}, SHA-256 {_digest(path)}")
 
 
 def verify_pack(path: Path) -> dict[str, Any]:

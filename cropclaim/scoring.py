@@ -9,20 +9,20 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from schemas.settings import Settings
 from schemas.tables.ledger import photos
+from worker.broker import check_broker, wake_workers
+from worker.db.database import Database
+from worker.inference.runtimes import require_networks
 from worker.intake.importing import import_manifest, mismatches
 from worker.intake.listing import in_source, list_source
 from worker.intake.manifest import ClaimManifest
 from worker.intake.surveys import export_in, read_manifest
-from worker.messages import check_broker, wake_workers
-from worker.models import registry
-from worker.models.roles import bundle_in_role
-from worker.models.runtimes import require_networks
+from worker.policy import registry
+from worker.policy.bundle_roles import bundle_in_role
 from worker.progress import stderr
 from worker.reports.summary import source_summary
 from worker.scoring import run
-from worker.scoring.requeue import rescore
+from worker.scoring.queue.requeue import rescore
 from worker.storage.sources import Source, open_bucket
-from worker.store.database import Database
 
 
 def import_source(

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from schemas.labels import fold
+from schemas.labels import normalise
 
 SYNONYMS = {
     "bean": ("common_bean", "dry_bean", "french_bean", "kidney_bean", "haricot", "haricot_bean"),
@@ -24,7 +24,7 @@ USUAL_NAMES = {synonym: name for name, synonyms in SYNONYMS.items() for synonym 
 @lru_cache(maxsize=4096)
 def crop_name(written: str) -> str:
     """The form in which "Tomatoes" on a policy equals "tomato" in a bundle."""
-    name = fold(written)
+    name = normalise(written)
     if name.endswith("oes"):
         name = name[:-2]
     elif name.endswith("s") and not name.endswith(("ss", "us")):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
-from schemas.labels import fold
+from schemas.labels import normalise
 from schemas.limits import DESCRIBED_CAUSES, DESCRIBED_CROPS, SENTENCES_A_VIEW
 
 
@@ -13,7 +13,7 @@ def _listed(written: Any) -> Any:
 
 
 def _readable(name: str) -> str:
-    if not fold(name) or not name.isprintable():
+    if not normalise(name) or not name.isprintable():
         raise ValueError("a name needs a letter, and must stay on one line")
     return name
 

@@ -36,7 +36,7 @@ class View(StrEnum):
     LEAF = "leaf"
 
 
-class Presence(StrEnum):
+class StorageState(StrEnum):
     """Whether storage still holds the file that was received."""
 
     PRESENT = "present"
@@ -51,7 +51,7 @@ class PhotoState(StrEnum):
     FAILED = "failed"
 
 
-class Tie(StrEnum):
+class GroupedBy(StrEnum):
     """What put a photo in its claim."""
 
     ALONE = "alone"
@@ -122,11 +122,11 @@ DAMAGE_CODES = {
 
 
 @lru_cache(maxsize=4096)
-def fold(label: str) -> str:
+def normalise(label: str) -> str:
     """The form in which two spellings of one name compare equal: its letters, marks and digits, in lower case."""
     plain = unicodedata.normalize("NFKC", label).casefold()
     return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split())
 
 
 def is_healthy(condition: str) -> bool:
-    return fold(condition) in {HEALTHY, "g", "gc", "good", "good_growth", "no_damage", "undamaged"}
+    return normalise(condition) in {HEALTHY, "g", "gc", "good", "good_growth", "no_damage", "undamaged"}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from schemas.labels import fold
+from schemas.labels import normalise
 
 
 def _in_order(season: tuple[date, date]) -> tuple[date, date]:
@@ -45,4 +45,4 @@ class Policy(BaseModel):
     weekly_hours: float = Field(40, gt=0, description="Agronomist-hours available in a week")
 
     def covers(self, cause: str | None) -> bool:
-        return fold(cause or "") not in map(fold, self.uncovered_perils)
+        return normalise(cause or "") not in map(normalise, self.uncovered_perils)

@@ -9,7 +9,7 @@ from tests.support import servers
 from tests.support.ledger import Ledger
 from tests.support.product import SHARED, Product
 from worker import clock
-from worker.models.field_bundle import field_bundle
+from worker.inference.field_bundle import field_bundle
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis_settings.load_profile("seeded")

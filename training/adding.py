@@ -20,15 +20,15 @@ from training.data.examples import DataSet
 from training.data.prepared import prepare
 from training.data.targets import AllTargets
 from training.encoding import cache_features
-from training.fitting import Cached, fit, fit_head, sentinel_loss
+from training.fitting import FeatureSet, fit, fit_head, sentinel_loss
 from training.losses import extent_loss
 from training.train import checked_labels, with_metrics
 from training.workspace import workspace
-from worker.models.bank import EXPERT, Bank
-from worker.models.bundle import SEEN, Bundle, check_destination, save_bundle
-from worker.models.heads.adapter_moe import AdapterMoE
-from worker.models.heads.base import UNKNOWN, Head
-from worker.models.network import Network, load_network
+from worker.inference.bank import EXPERT, Bank
+from worker.inference.bundle import SEEN, Bundle, check_destination, save_bundle
+from worker.inference.heads.adapter_moe import AdapterMoE
+from worker.inference.heads.base import UNKNOWN, Head
+from worker.inference.network import Network, load_network
 
 EPOCHS, GENTLE_RATE, VIEWS = 12, 3e-4, 3
 
@@ -95,7 +95,7 @@ def rehearsable(bank: Bank, old: Labels, labels: Labels) -> Bank:
     return kept
 
 
-def with_rehearsal(train: Cached, bank: Bank) -> Cached:
+def with_rehearsal(train: FeatureSet, bank: Bank) -> FeatureSet:
     features, rows = torch.from_numpy(bank.codes * bank.scale), len(bank.crop)
     # The bank has no augmented views, so noise stands in for them.
     views = torch.stack(
@@ -112,10 +112,10 @@ def with_rehearsal(train: Cached, bank: Bank) -> Cached:
         torch.from_numpy(sizes[kind] ** -0.5).float(),
     )
     targets = AllTargets(*(torch.cat(pair) for pair in zip(rehearsed, train.targets, strict=True)))
-    return Cached(torch.cat([views, train.views], 1), targets)
+    return FeatureSet(torch.cat([views, train.views], 1), targets)
 
 
-def grow(old: Head, labels: Labels, data: Cached) -> AdapterMoE:
+def grow(old: Head, labels: Labels, data: FeatureSet) -> AdapterMoE:
     """Trains the new adapters, and widens and fine-tunes the router and DirectHead."""
     assert isinstance(old, AdapterMoE)
     head = AdapterMoE(data.views.shape[2], labels)
@@ -137,7 +137,7 @@ def grow(old: Head, labels: Labels, data: Cached) -> AdapterMoE:
     return head
 
 
-def _teach_sentinel(network: Network, data: Cached, first_new: int) -> None:
+def _teach_sentinel(network: Network, data: FeatureSet, first_new: int) -> None:
     """On old photos it is held to its old scores, so that its temperature and tau still fit them."""
     before = copy.deepcopy(network.sentinel).requires_grad_(False).eval()
     others = network.head.labels.others
@@ -152,7 +152,7 @@ def _teach_sentinel(network: Network, data: Cached, first_new: int) -> None:
     fit(network.sentinel, loss, data, epochs=2 * EPOCHS)
 
 
-def _teach_extent(extent: nn.Module, data: Cached) -> None:
+def _teach_extent(extent: nn.Module, data: FeatureSet) -> None:
     before = copy.deepcopy(extent).requires_grad_(False)
 
     def loss(features: Tensor, targets: AllTargets) -> Tensor:

@@ -10,15 +10,15 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from schemas.bundle import Labels, Temperatures, Thresholds
-from schemas.labels import fold
+from schemas.labels import normalise
 from training.data.examples import Example
-from training.fitting import Cached
+from training.fitting import FeatureSet
 from training.thresholds import fit_damage_temperature, fit_temperature, letting_through, own_tau, total_loss
-from worker.models.bank import Bank, pack
-from worker.models.familiarity import Familiarity
-from worker.models.heads.base import UNKNOWN, Head
-from worker.models.network import Network
-from worker.models.readout import Array, log_sum_exp, sigmoid
+from worker.inference.bank import Bank, pack
+from worker.inference.heads.base import UNKNOWN, Head
+from worker.inference.knn_gate import KnnGate
+from worker.inference.network import Network
+from worker.inference.readout import Array, log_sum_exp, sigmoid
 
 # Shares of validation photos of covered crops that each threshold lets through.
 BOTH_SHARE, ALONE_SHARE, HEALTHY_SHARE, NOVELTY_SHARE = 0.97, 0.99, 0.98, 0.98
@@ -28,7 +28,7 @@ Measures = tuple[Array, Array]
 
 
 @torch.no_grad()
-def head_temperatures(head: Head, val: Cached, distance: Array, growth: float | None = None) -> Temperatures:
+def head_temperatures(head: Head, val: FeatureSet, distance: Array, growth: float | None = None) -> Temperatures:
     """The temperatures' `growth` with distance is fitted too, unless it is given."""
     logits, targets = head(val.clean), val.targets
 
@@ -52,11 +52,11 @@ def head_temperatures(head: Head, val: Cached, distance: Array, growth: float | 
     )
 
 
-def measure(bank: Bank, labels: Labels, val: Cached, neighbours: int) -> Measures:
-    return Familiarity(bank.familiar(labels.others), neighbours).measure(val.clean.numpy())
+def measure(bank: Bank, labels: Labels, val: FeatureSet, neighbours: int) -> Measures:
+    return KnnGate(bank.familiar(labels.others), neighbours).measure(val.clean.numpy())
 
 
-def choose_bank(train: Cached, examples: Sequence[Example], most: int = BANK_ROWS) -> Bank:
+def choose_bank(train: FeatureSet, examples: Sequence[Example], most: int = BANK_ROWS) -> Bank:
     """Where there are too many training photos, those of rare kinds are kept first."""
     targets = train.targets
     rows = (targets.crop != UNKNOWN).nonzero()[:, 0]
@@ -68,15 +68,15 @@ def choose_bank(train: Cached, examples: Sequence[Example], most: int = BANK_ROW
 
 
 def crop_checksum(crop: str) -> int:
-    return zlib.crc32(fold(crop).encode())
+    return zlib.crc32(normalise(crop).encode())
 
 
-def covered(cached: Cached, others: int) -> Tensor:
+def covered(cached: FeatureSet, others: int) -> Tensor:
     return (cached.targets.crop != UNKNOWN) & (cached.targets.crop != others)
 
 
 @torch.no_grad()
-def calibrate_triage(network: Network, val: Cached, measures: Measures) -> dict[str, Any]:
+def calibrate_triage(network: Network, val: FeatureSet, measures: Measures) -> dict[str, Any]:
     """The manifest's fields for everything that runs on every photo."""
     own = covered(val, network.head.labels.others)
     features, damaged = val.clean[own], val.targets.damaged[own]
@@ -101,7 +101,7 @@ def calibrate_triage(network: Network, val: Cached, measures: Measures) -> dict[
 
 
 @torch.no_grad()
-def tau_for(network: Network, val: Cached, temperature: float) -> float:
+def tau_for(network: Network, val: FeatureSet, temperature: float) -> float:
     own = val.take(covered(val, network.head.labels.others))
     scores, damaged = sigmoid(network.sentinel(own.clean)[0].numpy() / temperature), own.targets.damaged.numpy()
     return own_tau(scores[damaged == 1], scores[damaged == 0])

@@ -12,11 +12,11 @@ from schemas import limits
 from schemas.crops import crop_name
 from schemas.descriptions import Descriptions
 from schemas.errors import BadInput, NotFound, TooLarge
-from schemas.labels import HEALTHY, View, fold, is_healthy
-from worker.models import hub, siglip
-from worker.models.bundle import Bundle, check_destination, derive_bundle
-from worker.models.readout import Array
-from worker.models.sentences import SentenceVectors
+from schemas.labels import HEALTHY, View, is_healthy, normalise
+from worker.inference import hub, siglip
+from worker.inference.bundle import Bundle, check_destination, derive_bundle
+from worker.inference.readout import Array
+from worker.inference.sentences import SentenceVectors
 
 T = TypeVar("T")
 Group = tuple[str, ...]
@@ -50,7 +50,7 @@ def describe(parent: Bundle, added: Descriptions, out: Path) -> Bundle:
     try:
         merged = Descriptions(
             crops=_merged(old.crops, added.crops, crop_name),
-            causes=_merged(old.causes, added.causes, lambda name: HEALTHY if is_healthy(name) else fold(name)),
+            causes=_merged(old.causes, added.causes, lambda name: HEALTHY if is_healthy(name) else normalise(name)),
             others=list(dict.fromkeys([*old.others, *added.others])),
         )
     except ValidationError as error:
@@ -66,7 +66,7 @@ def embed_descriptions(
     descriptions: Descriptions, healthy_photo: Array, known: Mapping[Group, Array]
 ) -> SentenceVectors:
     """`known` holds the vectors of groups of sentences that need not be read again."""
-    from worker.models.text_encoder import embed_sentences
+    from worker.inference.text_encoder import embed_sentences
 
     groups, vectors = _groups(descriptions), {(): np.zeros(siglip.WIDTH, np.float32), **known}
     if sentences := sorted({sentence for group in groups if group not in vectors for sentence in group}):

@@ -12,11 +12,11 @@ from training.data.examples import labels_of
 from training.data.prepared import Prepared
 from training.data.targets import targets_of
 from training.features import extract
-from training.fitting import Cached
+from training.fitting import FeatureSet
 from training.presets import Tuning
 from training.tuning import Scaffold, tune
-from worker.models.bundle import STARTER, load_bundle
-from worker.models.network import Encoder
+from worker.inference.bundle import STARTER, load_bundle
+from worker.inference.network import Encoder
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 class Encoded:
     encoder: Encoder
     origin: str
-    train: Cached
-    val: Cached
+    train: FeatureSet
+    val: FeatureSet
 
 
 def encode(tuning: Tuning, data: Prepared, labels: Labels, work: Path, device: torch.device, seed: int) -> Encoded:
@@ -42,12 +42,14 @@ def encode(tuning: Tuning, data: Prepared, labels: Labels, work: Path, device: t
     return Encoded(encoder, origin, *cache_features(encoder, data, labels, work, tuning.views))
 
 
-def cache_features(encoder: Encoder, data: Prepared, labels: Labels, work: Path, views: int) -> tuple[Cached, Cached]:
+def cache_features(
+    encoder: Encoder, data: Prepared, labels: Labels, work: Path, views: int
+) -> tuple[FeatureSet, FeatureSet]:
     """The training split, with `views` augmented copies, and the validation split."""
     return cache_split(encoder, data, labels, work, "train", views), cache_split(encoder, data, labels, work, "val")
 
 
-def cache_split(encoder: Encoder, data: Prepared, labels: Labels, work: Path, split: str, views: int = 0) -> Cached:
+def cache_split(encoder: Encoder, data: Prepared, labels: Labels, work: Path, split: str, views: int = 0) -> FeatureSet:
     name, pixels, rows = (
         encoder.backbone.architecture,
         data.pixels[encoder.backbone.size],
@@ -56,4 +58,4 @@ def cache_split(encoder: Encoder, data: Prepared, labels: Labels, work: Path, sp
     features = [
         extract(encoder, pixels, rows, work / f"{name}-{split}-{view}.features", view) for view in range(1 + views)
     ]
-    return Cached(torch.stack(features), targets_of(data.of(split), labels))
+    return FeatureSet(torch.stack(features), targets_of(data.of(split), labels))

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from training.augment import augment
 from training.data.pixels import PixelFile
-from worker.models.network import Encoder
+from worker.inference.network import Encoder
 from worker.progress import track
-from worker.tabular.writing import replacing
+from worker.spreadsheets.writing import replacing
 
 BATCH = 32
 

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from schemas.bundle import FORMAT, Doubt, Heads, Language, Manifest
 from schemas.labels import HEALTHY
-from schemas.scores import Likeness
+from schemas.scores import DescriptionScores
 from schemas.settings import Settings, load_settings
 from training.data.examples import DataSet, Example, labels_of
 from training.data.layouts import read_data
@@ -26,15 +26,15 @@ from training.heads.fitting import fit_heads
 from training.heads.ridge import Smoothing
 from training.starter import CROPS
 from training.workspace import workspace
+from worker.inference import siglip
+from worker.inference.bundle import SEEN, STARTER, Bundle, check_destination, load_bundle, save_bundle
+from worker.inference.embedding import CENTRE, Space, language_part
+from worker.inference.field_bundle import backbone_tensors
+from worker.inference.kernel_heads import FIRST
+from worker.inference.outcome import rival_lead
+from worker.inference.readout import Array, log_odds
+from worker.inference.sentences import Sentences, SentenceVectors
 from worker.logs import configure_logs
-from worker.models import siglip
-from worker.models.bundle import SEEN, STARTER, Bundle, check_destination, load_bundle, save_bundle
-from worker.models.embedding import CENTRE, Space, language_part
-from worker.models.field_bundle import backbone_tensors
-from worker.models.kernel_heads import FIRST
-from worker.models.readout import Array, log_odds
-from worker.models.sentences import Sentences, SentenceVectors
-from worker.scoring.outcome import rival_lead
 
 DESCRIPTIONS = Path(__file__).with_suffix(".toml")
 # Studio photos of one class are much alike, and every photo in the bank adds 3 KB to the package.
@@ -126,7 +126,9 @@ def _calibrated(
     return language.model_copy(update={"midpoint": -intercept / slope, "temperature": 1 / slope})
 
 
-def _doubts(heads: Heads, examples: Sequence[Example], likenesses: Sequence[Likeness]) -> dict[str, dict[str, Doubt]]:
+def _doubts(
+    heads: Heads, examples: Sequence[Example], likenesses: Sequence[DescriptionScores]
+) -> dict[str, dict[str, Doubt]]:
     """Each condition is allowed as much disagreement from the descriptions as its own photos get."""
     doubts: dict[str, dict[str, Doubt]] = defaultdict(dict)
     for crop, condition in heads.labels.pairs:

@@ -15,8 +15,8 @@ import scipy.linalg
 from PIL import Image
 
 from training.data.layouts import read_data
-from worker.photos.decode import decode
-from worker.photos.fingerprint import CODE_WIDTH, PROJECTION, describe, shrink
+from worker.images.decode import decode
+from worker.images.fingerprint import CODE_WIDTH, PROJECTION, describe, shrink
 
 EDITS = ("resize", "recompress", "mirror", "crop")
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from training.data.targets import AllTargets
 from training.features import device_of
 from training.losses import class_balance, extent_loss
-from worker.models.heads.base import UNKNOWN, Head, cross_entropy
-from worker.models.network import Sentinel
+from worker.inference.heads.base import UNKNOWN, Head, cross_entropy
+from worker.inference.network import Sentinel
 from worker.progress import track
 
 EPOCHS = 30
@@ -24,7 +24,7 @@ REC_DAMAGED_FLOOR = 0.95
 
 
 @dataclass(frozen=True)
-class Cached:
+class FeatureSet:
     """Features as (views, rows, width), the clean view first, with the rows' targets."""
 
     views: Tensor
@@ -34,19 +34,19 @@ class Cached:
     def clean(self) -> Tensor:
         return self.views[0].float()
 
-    def take(self, rows: Tensor) -> "Cached":
-        return Cached(self.views[:, rows], self.targets.take(rows))
+    def take(self, rows: Tensor) -> "FeatureSet":
+        return FeatureSet(self.views[:, rows], self.targets.take(rows))
 
-    def beside(self, shared: "Cached") -> "Cached":
+    def beside(self, shared: "FeatureSet") -> "FeatureSet":
         """Each row's features followed by those that the shared backbone gave it."""
         views = self.views[torch.arange(len(shared.views)) % len(self.views)]
-        return Cached(torch.cat([views, shared.views], 2), self.targets)
+        return FeatureSet(torch.cat([views, shared.views], 2), self.targets)
 
 
 def fit(
     module: nn.Module,
     loss: Callable[[Tensor, AllTargets], Tensor],
-    train: Cached,
+    train: FeatureSet,
     merit: Callable[[], tuple[float, ...]] | None = None,
     epochs: int = EPOCHS,
     rate: float = 1e-3,
@@ -76,16 +76,16 @@ def fit(
         module.load_state_dict(best[1])
 
 
-def fit_head(head: Head, train: Cached, **options: Any) -> None:
+def fit_head(head: Head, train: FeatureSet, **options: Any) -> None:
     head.weigh_classes(train.targets.diagnosis, train.targets.weight)
     fit(head, lambda features, targets: head.loss(features, targets.diagnosis), train, **options)
 
 
-def fit_extent(extent: nn.Module, train: Cached) -> None:
+def fit_extent(extent: nn.Module, train: FeatureSet) -> None:
     fit(extent, lambda features, targets: extent_loss(extent(features)[:, 0], targets.extent), train)
 
 
-def fit_sentinel(sentinel: Sentinel, train: Cached, val: Cached) -> None:
+def fit_sentinel(sentinel: Sentinel, train: FeatureSet, val: FeatureSet) -> None:
     device = device_of(sentinel)
     balance = class_balance(train.targets.damaged, 2).to(device)
     labelled = val.targets.damaged != UNKNOWN

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from worker.models.heads.base import UNKNOWN
+from worker.inference.heads.base import UNKNOWN
 
 
 def extent_loss(logit: Tensor, extent: Tensor) -> Tensor:

@@ -11,8 +11,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from worker.photos.decode import decode
-from worker.tabular.writing import replacing
+from worker.images.decode import decode
+from worker.spreadsheets.writing import replacing
 
 GREEN = "#23663f"
 # A label with dollar signs is a label, not a formula.

@@ -12,7 +12,7 @@ from training.data.examples import DataSet, Example
 from training.data.layouts import read_data
 from training.presets import PRESETS
 from training.train import Recipe, train
-from worker.models.devices import torch_device
+from worker.inference.devices import torch_device
 
 CROPS = ("apple", "maize", "grape", "potato", "tomato", "bean")
 FIELD_SOURCES = ("plantdoc", "ibean")

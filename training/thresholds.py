@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
-from worker.models.readout import Array, log_sum_exp
+from worker.inference.readout import Array, log_sum_exp
 
 REC_DAMAGED_TARGET, REC_HEALTHY_ENOUGH = 0.99, 0.97
 LOW_TAU, HIGHEST_TAU = 0.1, 0.5

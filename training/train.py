@@ -15,14 +15,14 @@ from training.data.prepared import Prepared, prepare
 from training.encoding import Encoded, encode
 from training.evaluation.metrics import headline_values
 from training.evaluation.observing import Run
-from training.fitting import Cached, fit_extent, fit_head, fit_sentinel
+from training.fitting import FeatureSet, fit_extent, fit_head, fit_sentinel
 from training.presets import Preset
 from training.workspace import workspace
-from worker.models.bank import EXPERT
-from worker.models.bundle import SEEN, Bundle, check_destination, save_bundle
-from worker.models.heads import make_head
-from worker.models.network import Network
-from worker.models.readout import ExpertLogits, TriageLogits
+from worker.inference.bank import EXPERT
+from worker.inference.bundle import SEEN, Bundle, check_destination, save_bundle
+from worker.inference.heads import make_head
+from worker.inference.network import Network
+from worker.inference.readout import ExpertLogits, TriageLogits
 
 log = logging.getLogger(__name__)
 
@@ -104,8 +104,8 @@ def with_metrics(
     network: Network,
     measures: calibration.Measures,
     examples: list[Example],
-    shared: Cached,
-    expert: Cached,
+    shared: FeatureSet,
+    expert: FeatureSet,
 ) -> Manifest:
     """Adds the figures of the validation split. The thresholds were set on it, so they flatter a little."""
     triage = (*network.sentinel(shared.clean), network.head.route(shared.clean))

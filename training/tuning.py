@@ -18,10 +18,10 @@ from training.data.targets import AllTargets, targets_of
 from training.features import device_of, mixed_precision
 from training.losses import extent_loss
 from training.presets import Tuning
-from worker.models.heads.base import cross_entropy
-from worker.models.network import Encoder
+from worker.inference.heads.base import cross_entropy
+from worker.inference.network import Encoder
 from worker.progress import track
-from worker.tabular.writing import replacing
+from worker.spreadsheets.writing import replacing
 
 log = logging.getLogger(__name__)
 

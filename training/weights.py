@@ -7,9 +7,9 @@ from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from schemas.bundle import Backbone
 from schemas.errors import BadInput, Unavailable
-from worker.models import simple_cnn
-from worker.models.bundle import STARTER, Bundle, load_bundle
-from worker.models.network import Encoder, load_weights, pretrained_facts
+from worker.inference import simple_cnn
+from worker.inference.bundle import STARTER, Bundle, load_bundle
+from worker.inference.network import Encoder, load_weights, pretrained_facts
 
 log = logging.getLogger(__name__)
 

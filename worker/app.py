@@ -8,11 +8,11 @@ import threading
 
 from schemas.settings import Settings
 from schemas.tables.ledger import photos
-from worker.messages import SCORE, TICK, celery_app, check_broker
+from worker.broker import SCORE, TICK, celery_app, check_broker
+from worker.db.database import open_database, starts_with
 from worker.scoring.scorer import Scorer
 from worker.scoring.service import Service
 from worker.storage.sources import S3
-from worker.store.database import open_database, starts_with
 
 log = logging.getLogger(__name__)
 

@@ -15,15 +15,16 @@ from schemas.settings import Settings
 from schemas.tables.access import credentials, idempotency_keys, sign_in_attempts
 from schemas.tables.governance import job_runs
 from worker import clock
+from worker.admin.erasure import erase_expired
 from worker.calibration import alerts
 from worker.calibration.drift import drift_alerts
-from worker.calibration.in_force import DRIFT, in_force
-from worker.claims.erasure import erase_expired
 from worker.claims.refresh import refresh_due
+from worker.db.database import Database, insert, shared_now
 from worker.intake.listing import list_source
+from worker.policy.current import active_rules
+from worker.policy.programme import current_policy
+from worker.policy.rules import DRIFT
 from worker.storage.sources import parse_source
-from worker.store.database import Database, insert, shared_now
-from worker.store.policy import current_policy
 
 log = logging.getLogger(__name__)
 
@@ -91,14 +92,14 @@ class Schedule:
 
         revoke_contradicted(self.db)
         with self.db.write() as connection:
-            rules = in_force(connection)
+            rules = active_rules(connection)
             alerts.sync_alerts(connection, alerts.CERTIFICATE, alerts.certificate_alerts(connection, rules))
             alerts.sync_alerts(connection, alerts.BACKLOG, alerts.backlog_alerts(connection, rules))
         alerts.send_alerts(self.db, self.settings)
 
     def _watch_drift(self) -> None:
         with self.db.read() as connection:
-            found = drift_alerts(connection, in_force(connection))
+            found = drift_alerts(connection, active_rules(connection))
         with self.db.write() as connection:
             alerts.sync_alerts(connection, DRIFT, found)
 

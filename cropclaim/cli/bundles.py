@@ -15,7 +15,7 @@ Rescore = Annotated[bool, typer.Option("--rescore", help="Also score unsettled c
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the registered bundles."""
-    from worker.models.registry import active_bundle, list_bundles
+    from worker.policy.registry import active_bundle, list_bundles
 
     db, settings = connect()
     active_bundle(db, settings)
@@ -37,7 +37,7 @@ def shadow(
     as_json: AsJson = False,
 ) -> None:
     """Have a bundle score live and audited photos without deciding, and compare it with the active one."""
-    from worker.trials import promotion
+    from worker.admin import promotion
 
     db, settings = connect()
     if stop:
@@ -56,7 +56,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a bundle the active one, unless it does worse on the same audits."""
-    from worker.trials import promotion
+    from worker.admin import promotion
 
     db, settings = connect()
     compared = promotion.promote(db, settings, bundle, author(), reason, force)
@@ -66,7 +66,7 @@ def promote(
 @app.command()
 def rollback(rescore: Rescore = False, as_json: AsJson = False) -> None:
     """Go back to the bundle that was active before."""
-    from worker.trials import promotion
+    from worker.admin import promotion
 
     _report_change({"active": promotion.roll_back(connect()[0], author())}, rescore, as_json)
 
@@ -79,7 +79,7 @@ def rescore_(as_json: AsJson = False) -> None:
 
 
 def _rescore() -> int:
-    from worker.trials.promotion import rescore_unsettled
+    from worker.admin.promotion import rescore_unsettled
 
     return rescore_unsettled(*connect())
 

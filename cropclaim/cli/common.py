@@ -13,7 +13,7 @@ from schemas.errors import BadInput
 
 if TYPE_CHECKING:
     from schemas.settings import Settings
-    from worker.store.database import Database
+    from worker.db.database import Database
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 BundleOption = Annotated[
@@ -38,7 +38,7 @@ def start(service: bool = False) -> "Settings":
 
 
 def connect(service: bool = False) -> tuple["Database", "Settings"]:
-    from worker.store.database import open_database
+    from worker.db.database import open_database
 
     settings = start(service)
     return open_database(settings), settings

@@ -14,7 +14,7 @@ from schemas.errors import BadInput
 
 if TYPE_CHECKING:
     from schemas.settings import Settings
-    from worker.models.bundle import Bundle
+    from worker.inference.bundle import Bundle
 
 DATA_HELP = "A table (path, crop, condition), class folders or an Eyes on the Ground layout."
 Data = Annotated[Path, typer.Argument(help=DATA_HELP)]
@@ -69,7 +69,7 @@ def train(
     if tuning:
         from training.data.reviews import with_reviews
         from training.train import Recipe, train
-        from worker.models.devices import torch_device
+        from worker.inference.devices import torch_device
 
         recipe, device = Recipe(tuning, listed(crops), head or Recipe.head, seed), torch_device(settings.device)
         with with_reviews(db, settings, found, out, _only(crops) or "") if db else nullcontext():
@@ -97,7 +97,7 @@ def add_crop(
         bundle = fit_programme(parent, settings, found, out, new, seed=seed)
     else:
         from training.adding import add_crop
-        from worker.models.devices import torch_device
+        from worker.inference.devices import torch_device
 
         bundle = add_crop(parent, found, new, out, torch_device(settings.device), seed)
     _report_bundle(bundle, began, as_json)
@@ -182,7 +182,7 @@ def compare(
     from training.comparison.systems import tuning_for
     from training.data.layouts import read_data
     from training.presets import SMALL
-    from worker.models.devices import torch_device
+    from worker.inference.devices import torch_device
 
     protocol = Protocol(tuning_for(backbone or SMALL, size, epochs), listed(crops), end_to_end)
     found, device = read_data(data, _only(crops)), torch_device(settings.device)
@@ -193,7 +193,7 @@ def compare(
 
 
 def _start_training() -> "Settings":
-    from worker.models.runtimes import require_networks
+    from worker.inference.runtimes import require_networks
 
     require_networks()
     return start()
@@ -204,7 +204,7 @@ def _only(crops: str | None) -> str | None:
 
 
 def _bundle(settings: "Settings", model: str | None) -> "Bundle":
-    from worker.models import registry
+    from worker.policy import registry
 
     if model and (Path(model).exists() or registry.is_packaged(model)):
         return registry.open_written(model, settings)

@@ -67,8 +67,8 @@ def export(
 
     from worker.intake.importing import unmatched_rows
     from worker.reports.rows import Filters, claim_rows, photo_rows
+    from worker.spreadsheets.writing import write_csv, write_jsonl, write_table
     from worker.storage.sources import parse_source
-    from worker.tabular.writing import write_csv, write_jsonl, write_table
 
     days = (since and since.replace(tzinfo=UTC), until and until.replace(tzinfo=UTC) + timedelta(days=1))
     filters = Filters(
@@ -92,9 +92,9 @@ def retry(
     """Put failed photos back in the queue."""
     import sqlalchemy as sa
 
+    from worker.broker import wake_workers
     from worker.intake.listing import in_source
-    from worker.messages import wake_workers
-    from worker.scoring.requeue import retry_failed
+    from worker.scoring.queue.requeue import retry_failed
     from worker.storage.sources import parse_source
 
     db, settings = connect()
@@ -111,7 +111,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Tell who or what decided each step of a claim, and on what."""
-    from worker.claims.finding import claim_named
+    from worker.claims.search import claim_named
     from worker.reports.story import story
 
     db, settings = connect()
@@ -153,8 +153,8 @@ def pay(
     as_json: AsJson = False,
 ) -> None:
     """Export the assessed claims with covered damage that have not gone out yet, as a numbered batch."""
-    from worker.review.payments import batch_rows, make_batch
-    from worker.tabular.writing import check_destination, write_table
+    from worker.payments.batches import batch_rows, make_batch
+    from worker.spreadsheets.writing import check_destination, write_table
 
     check_destination(out)
     if out.exists():
@@ -178,8 +178,8 @@ def erase(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Delete photos from storage and personal fields from the ledger, leaving an anonymous trace."""
-    from worker.claims import erasure
-    from worker.claims.finding import claim_named
+    from worker.admin import erasure
+    from worker.claims.search import claim_named
 
     if sum(choice is not None for choice in (farmer, claim, older_than)) != 1:
         raise BadInput("Give one of --farmer, --claim and --older-than.")

@@ -14,7 +14,7 @@ FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the pass
 
 def _password(from_stdin: bool) -> tuple[str, bool]:
     """The password, and whether it was made up here."""
-    from worker.access.users import new_password
+    from worker.auth.users import new_password
 
     return (sys.stdin.readline().rstrip("\r\n"), False) if from_stdin else (new_password(), True)
 
@@ -22,7 +22,7 @@ def _password(from_stdin: bool) -> tuple[str, bool]:
 @app.command()
 def add(name: str, role: Role = Role.AGRONOMIST, password_stdin: FromStdin = False, as_json: AsJson = False) -> None:
     """Add a person or a program. A random password is made and shown once."""
-    from worker.access.users import add_user
+    from worker.auth.users import add_user
 
     password, made = _password(password_stdin)
     with connect()[0].write() as connection:
@@ -34,7 +34,7 @@ def add(name: str, role: Role = Role.AGRONOMIST, password_stdin: FromStdin = Fal
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List users and their tokens."""
-    from worker.access.users import list_users
+    from worker.auth.users import list_users
 
     with connect()[0].read() as connection:
         users = list_users(connection)
@@ -59,7 +59,7 @@ def change(
     password_stdin: FromStdin = False,
 ) -> None:
     """Change a user's role or password, or disable them. Their sessions end."""
-    from worker.access.users import change_user
+    from worker.auth.users import change_user
 
     password, made = _password(password_stdin) if new_password or password_stdin else (None, False)
     with connect()[0].write() as connection:
@@ -70,7 +70,7 @@ def change(
 @app.command()
 def token(name: str, label: str = "api", as_json: AsJson = False) -> None:
     """Make an API token with this user's role, and print it once."""
-    from worker.access.credentials import issue_token
+    from worker.auth.credentials import issue_token
 
     with connect()[0].write() as connection:
         token_id, secret = issue_token(connection, name, label, author())
@@ -80,7 +80,7 @@ def token(name: str, label: str = "api", as_json: AsJson = False) -> None:
 @app.command()
 def revoke(token_id: Annotated[int, typer.Argument(help="As `users list` shows it.", max=2**62)]) -> None:
     """Revoke an API token."""
-    from worker.access.credentials import revoke_token
+    from worker.auth.credentials import revoke_token
 
     with connect()[0].write() as connection:
         revoke_token(connection, token_id, author())

@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 def show(as_json: AsJson = False) -> None:
     """Show every rule and its value."""
-    from worker.store.policy import as_text, current_policy
+    from worker.policy.programme import as_text, current_policy
 
     with connect()[0].read() as connection:
         policy = current_policy(connection)
@@ -24,7 +24,7 @@ def show(as_json: AsJson = False) -> None:
 @app.command("set")
 def set_(changes: Annotated[list[str], typer.Argument(metavar="RULE=VALUE...")], as_json: AsJson = False) -> None:
     """Change rules, such as quiet_days=10 uncovered_perils=weeds,animals seasons=LR2026:2026-03-01:2026-08-31."""
-    from worker.store.policy import change_policy
+    from worker.policy.programme import change_policy
 
     connect()[0].transact(lambda connection: change_policy(connection, pairs(changes), author()))
     show(as_json)

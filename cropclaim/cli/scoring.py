@@ -37,8 +37,8 @@ def score(
     from cropclaim.scoring import score_source
     from schemas.errors import BadInput
     from worker.reports.rows import Filters, photo_rows
+    from worker.spreadsheets.writing import check_destination, write_table
     from worker.storage.sources import parse_source
-    from worker.tabular.writing import check_destination, write_table
 
     parsed, listed = parse_source(source), _manifest(manifest, column, date_order)
     if out:

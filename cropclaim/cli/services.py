@@ -33,7 +33,7 @@ def worker() -> None:
 
 def beat() -> None:
     """Run Celery beat, which has the workers recalibrate tau, list sources and settle claims."""
-    from worker.messages import run_beat
+    from worker.broker import run_beat
 
     run_beat(start(service=True))
 
@@ -60,8 +60,8 @@ def migrate(
     ] = False,
 ) -> None:
     """Bring the database's schema up to date, and make the buckets that the settings name."""
+    from worker.admin.moving import move_to_postgres
     from worker.storage.sources import create_buckets
-    from worker.store.moving import move_to_postgres
 
     db, settings = connect()
     create_buckets(settings)

@@ -15,7 +15,7 @@ app = typer.Typer()
 def show(as_json: AsJson = False) -> None:
     """Show the certificates in force, or what is missing for one."""
     from worker.calibration.overview import tau_overview
-    from worker.models.registry import active_bundle
+    from worker.policy.registry import active_bundle
 
     db, settings = connect()
     active_bundle(db, settings)
@@ -27,7 +27,7 @@ def show(as_json: AsJson = False) -> None:
 def recalibrate(as_json: AsJson = False) -> None:
     """Certify tau now, on the recent blind audits."""
     from worker.calibration import versions
-    from worker.models.registry import active_bundle
+    from worker.policy.registry import active_bundle
 
     db, settings = connect()
     active_bundle(db, settings)
@@ -44,7 +44,7 @@ def set_(
     """Make clearing stricter than the certificates. It cannot be made looser."""
     from schemas.errors import BadInput
     from worker.calibration.versions import set_ceiling
-    from worker.models.registry import active_bundle
+    from worker.policy.registry import active_bundle
 
     try:
         ceiling = None if value.lower() == "none" else float(value.replace(",", "."))
@@ -68,7 +68,7 @@ def rollback(as_json: AsJson = False) -> None:
 @app.command()
 def history(as_json: AsJson = False) -> None:
     """List the tau versions, newest first."""
-    from worker.calibration.in_force import recent_versions
+    from worker.policy.current import recent_versions
 
     with connect()[0].read() as connection:
         versions = recent_versions(connection, 1000)
@@ -109,7 +109,7 @@ def plan(
     """Show recall against expert load, and what a floor costs in agronomist-hours."""
     from worker.calibration import planning
     from worker.calibration.overview import plan_from_audits
-    from worker.store.policy import current_policy
+    from worker.policy.programme import current_policy
 
     given = {"recall_floor": floor, "confidence": confidence, "review_minutes": review_minutes}
     with connect()[0].read() as connection:

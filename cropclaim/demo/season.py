@@ -8,7 +8,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from cropclaim.demo.drawing import CONDITIONS, CROPS, STAGES, draw_plot, draw_scene
 from worker.progress import track
-from worker.tabular.writing import write_table
+from worker.spreadsheets.writing import write_table
 
 REGIONS = ("North", "Lakeside", "Highlands")
 PHOTOS_A_CLAIM = 3

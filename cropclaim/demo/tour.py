@@ -11,15 +11,15 @@ from cropclaim.scoring import score_source
 from cropclaim.web.server import listen, run_server
 from schemas.labels import Role
 from schemas.settings import Settings
-from worker.access.users import add_user, new_password
+from worker.auth.users import add_user, new_password
+from worker.db.database import Database, open_database
+from worker.inference.runtimes import require_networks
 from worker.intake.manifest import ClaimManifest
 from worker.intake.surveys import read_manifest
-from worker.models import registry
-from worker.models.roles import ACTIVE, give_role
-from worker.models.runtimes import require_networks
+from worker.policy import registry
+from worker.policy.bundle_roles import ACTIVE, give_role
 from worker.reports.rows import Filters, photo_rows
 from worker.storage.sources import Source, parse_source
-from worker.store.database import Database, open_database
 
 SERVICES = ("database_url", "broker_url", "storage_url", "sqs_queue_url", "alert_webhook_url")
 PHOTOS_LISTED = 25
@@ -67,7 +67,7 @@ def _synthetic_season(db: Database, settings: Settings) -> tuple[Source, ClaimMa
     from training.data.layouts import read_data
     from training.presets import PRESETS
     from training.train import Recipe, train
-    from worker.models.devices import torch_device
+    from worker.inference.devices import torch_device
 
     data = read_data(draw_training_set(settings.home / "training"))
     bundle = train(data, settings.home / "tiny", Recipe(PRESETS["tiny"]), torch_device(settings.device))

@@ -18,8 +18,8 @@ from cropclaim.web.pages import access, desk, managing, tau
 from cropclaim.web.pages.rendering import render
 from schemas import errors
 from schemas.settings import Settings
+from worker.db.database import Database
 from worker.review.similar import SimilarPhotos
-from worker.store.database import Database
 
 STATUSES = {
     errors.NotFound: 404,

@@ -8,8 +8,8 @@ from cropclaim.web.guard import SAFE_METHODS, csrf_token, same_secret
 from schemas.errors import Forbidden
 from schemas.review import Name, QueueFilters, RowId
 from schemas.settings import Settings
-from worker.access.roles import Right, User
-from worker.store.database import Database
+from worker.auth.roles import Right, User
+from worker.db.database import Database
 
 
 async def _db(request: Request) -> Any:

@@ -14,10 +14,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from schemas import limits
 from schemas.errors import Unavailable
 from schemas.settings import Settings
-from worker.access.credentials import holder
-from worker.access.roles import User
-from worker.access.users import SESSION, TOKEN
-from worker.store.database import Database
+from worker.auth.credentials import holder
+from worker.auth.roles import User
+from worker.auth.users import SESSION, TOKEN
+from worker.db.database import Database
 
 COOKIE = "cropclaim_session"
 OPEN = ("/healthz", "/sign-in", "/openapi.json", "/static/desk.css", "/static/icon.svg")

@@ -16,10 +16,10 @@ from cropclaim.web.app import create_app
 from schemas.errors import BadInput
 from schemas.settings import Settings
 from schemas.tables.access import users
-from worker.models.registry import active_bundle
-from worker.models.runtimes import require_networks
+from worker.db.database import open_database
+from worker.inference.runtimes import require_networks
+from worker.policy.registry import active_bundle
 from worker.scoring.service import run_beside_server
-from worker.store.database import open_database
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import pytest
 from tests.support.pictures import texture, write
 from tests.support.product import TRAPS
 from tests.support.servers import free_port
-from worker.models.bundle import STARTER, load_bundle
-from worker.models.hub import REVISION
+from worker.inference.bundle import STARTER, load_bundle
+from worker.inference.hub import REVISION
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pytest
 from tests.support.ledger import Ledger
 from tests.support.pictures import plot, texture, write
 from tests.support.product import TRAPS
-from worker.models.bundle import load_bundle
-from worker.models.sentences import SentenceVectors
+from worker.inference.bundle import load_bundle
+from worker.inference.sentences import SentenceVectors
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import numpy as np
 
 from tests.support.ledger import Ledger
 from tests.support.pictures import plot, write
-from worker.models.bundle import STARTER, load_bundle
-from worker.trials.comparison import why_worse
+from worker.admin.comparison import why_worse
+from worker.inference.bundle import STARTER, load_bundle
 
 
 def test_evaluate_uses_only_unseen_photos_and_writes_one_page(product, tiny, training_table):

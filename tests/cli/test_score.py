@@ -14,7 +14,7 @@ from cropclaim.demo.drawing import draw_scene
 from tests.support.pictures import opened, plot, saved, texture, write
 from tests.support.product import TRAPS
 from tests.support.servers import eventually, free_port
-from worker.models.bundle import STARTER
+from worker.inference.bundle import STARTER
 
 ODD_NAME = "c 3/=ça+50% 日本.JPG"
 
@@ -166,7 +166,7 @@ def test_each_mistake_gets_one_clear_line(product, season, tmp_path, s3):
 
 
 def test_help_the_web_server_and_beat_never_import_torch():
-    code = "import sys, cropclaim.cli.commands, cropclaim.web.server, worker.messages; print('torch' in sys.modules)"
+    code = "import sys, cropclaim.cli.commands, cropclaim.web.server, worker.broker; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

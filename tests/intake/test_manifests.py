@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from schemas.errors import BadInput
 from worker.intake.surveys import parse_manifest, read_manifest
-from worker.tabular.reading import parse_tables
-from worker.tabular.writing import write_table
+from worker.spreadsheets.reading import parse_tables
+from worker.spreadsheets.writing import write_table
 
 CLEAN = (
     "claim,photo,farmer,date,latitude,longitude,Agent's note\n"

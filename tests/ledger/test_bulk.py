@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from schemas.tables.base import Key, Moment
-from worker.store.bulk import insert_each, update_each
+from worker.db.bulk import insert_each, update_each
 
 VALUES = {
     "text": (Key, st.text(st.characters(min_codepoint=1, codec="utf-8"))),

@@ -4,9 +4,9 @@ import pytest
 import sqlalchemy as sa
 
 from schemas.errors import Unavailable
-from worker.scoring import leases
-from worker.scoring.presence import free_dead_leases
-from worker.store.database import lock
+from worker.db.database import lock
+from worker.scoring.queue import leases
+from worker.scoring.queue.heartbeat import free_dead_leases
 
 
 def test_racing_workers_decide_each_photo_once(ledger):

@@ -5,7 +5,8 @@ import pytest
 from schemas.errors import Conflict, Forbidden
 from schemas.labels import Role
 from tests.support.ledger import DARK
-from worker.review import assessing, payments
+from worker.payments import batches
+from worker.review import assessing
 from worker.review.agreement import agreement
 from worker.review.listing import changes
 from worker.review.retakes import retakes
@@ -52,9 +53,9 @@ def test_a_photo_that_arrives_mid_review_is_not_signed_off_unseen(ledger):
         ledger.answer(user, "c", "healthy", evidence=seen)
     ledger.answer(user, "c", "healthy")
     ledger.add({"c/1.jpg": 0.9}, sha="same")
-    assert ledger.standing("c") == ("assessed", "assessed"), "saving the same file again changes nothing"
+    assert ledger.status("c") == ("assessed", "assessed"), "saving the same file again changes nothing"
     ledger.add({"c/3.jpg": 0.01})
-    assert ledger.standing("c") == ("in_review", "new_evidence")
+    assert ledger.status("c") == ("in_review", "new_evidence")
 
 
 def test_second_opinions_and_appeals_go_to_others_and_disagreement_to_a_supervisor(ledger):
@@ -69,7 +70,7 @@ def test_second_opinions_and_appeals_go_to_others_and_disagreement_to_a_supervis
     with pytest.raises(Forbidden, match="different person"):
         ledger.answer(b, "c", "healthy")
     ledger.answer(c, "c", "damaged")
-    assert ledger.standing("c") == ("in_review", "disagreement") and ledger.next(c) is None
+    assert ledger.status("c") == ("in_review", "disagreement") and ledger.next(c) is None
     final = ledger.answer(boss, "c", "damaged", cause="hail")
     assert (ledger.claim("c").status, ledger.claim("c").assessment_id) == ("assessed", final.id)
     found = ledger.do(agreement)
@@ -90,7 +91,7 @@ def test_someone_who_saw_the_models_answer_cannot_give_the_audit(ledger, later):
     assert not ledger.answer(a, "c", "damaged").blind
     later(days=15)
     refresh_due(ledger.db)
-    assert ledger.standing("c")[0] == "assessed" and ledger.next(a) is None
+    assert ledger.status("c")[0] == "assessed" and ledger.next(a) is None
     hidden = view_claim(ledger.db, b, ledger.next(b))
     assert (hidden.blind, hidden.suggestion, hidden.assessment, hidden.score, hidden.history) == (
         True,
@@ -125,14 +126,14 @@ def test_undo_payment_and_the_feed(ledger):
     paid = ledger.answer(a, "dry", "damaged", extent=30)
 
     with ThreadPoolExecutor(2) as pool:
-        assert set(pool.map(lambda _: ledger.do(payments.make_batch, "boss"), range(2))) == {1, None}
-    assert ledger.do(lambda c: [(row["claim"], row["extent"]) for row in payments.batch_rows(c, 1)[1]]) == [("dry", 30)]
+        assert set(pool.map(lambda _: ledger.do(batches.make_batch, "boss"), range(2))) == {1, None}
+    assert ledger.do(lambda c: [(row["claim"], row["extent"]) for row in batches.batch_rows(c, 1)[1]]) == [("dry", 30)]
     with pytest.raises(Conflict):
         ledger.do(assessing.undo, a, paid.id)
     ledger.add({"dry/2.jpg": 0.9})
     ledger.answer(a, "dry", "damaged", extent=80)
-    assert ledger.do(payments.make_batch, "boss") is None
-    assert [claim.name for claim in ledger.do(payments.changed_since_sent)] == ["dry"]
+    assert ledger.do(batches.make_batch, "boss") is None
+    assert [claim.name for claim in ledger.do(batches.changed_since_sent)] == ["dry"]
 
     first = changes(ledger.db, cursor, 2)
     rest = changes(ledger.db, int(first.cursor), 2)

@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 import migrations
 from schemas.errors import BadInput
 from schemas.tables import metadata
-from worker.store.database import open_database
+from worker.db.database import open_database
 
 
 def test_racing_migrations_give_the_declared_schema(any_database):

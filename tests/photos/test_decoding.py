@@ -11,9 +11,9 @@ from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
 from tests.support.pictures import opened, plot, saved
-from worker.photos.exif import Capture
-from worker.photos.preview import large, preview
-from worker.scoring.opening import open_photo
+from worker.images.exif import Capture
+from worker.images.preview import large, preview
+from worker.inference.loading import load_photo
 
 JPEG = plot(1, width=640)
 IMAGE = opened(JPEG)
@@ -73,7 +73,7 @@ PHONES = {
 
 @pytest.mark.parametrize("kind", PHONES)
 def test_phone_photos_look_like_the_clean_picture(kind):
-    clean, photo = open_photo(JPEG, [224]), open_photo(PHONES[kind](), [224])
+    clean, photo = load_photo(JPEG, [224]), load_photo(PHONES[kind](), [224])
     assert photo.verdict is None
     assert np.abs(photo.views[0].astype(int) - clean.views[0]).mean() < 3
 
@@ -99,7 +99,7 @@ def png_header(width, height):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_judged_says_why(data, outcome, reason):
-    verdict = open_photo(data, [224]).verdict
+    verdict = load_photo(data, [224]).verdict
     assert verdict.outcome == outcome and reason in verdict.reason
 
 
@@ -111,13 +111,13 @@ def test_a_corrupted_header_never_raises(changes):
     data = bytearray(SMALL)
     for position, byte in changes:
         data[position] = byte
-    photo = open_photo(bytes(data), [64])
+    photo = load_photo(bytes(data), [64])
     assert photo.verdict or photo.views[0].shape == (64, 64, 3)
 
 
 def test_exif_is_read_and_what_is_unknown_stays_unknown():
     def capture(**tags):
-        return open_photo(saved(IMAGE, exif=exif(**tags)), [64]).capture
+        return load_photo(saved(IMAGE, exif=exif(**tags)), [64]).capture
 
     known = capture(tags={Base.Make: "Tecno\0\0", Base.Model: "K7"}, taken="2026:05:01 10:00:00", gps=(1, 30, 0))
     assert known == Capture(datetime(2026, 5, 1, 10), -1.5, 1.5, "Tecno K7")

@@ -7,9 +7,9 @@ from PIL.ExifTags import Base
 
 from schemas.settings import Settings
 from tests.support.pictures import opened, saved, texture, write
-from worker.scoring import opening
-from worker.scoring.gpu_share import GpuShare
-from worker.scoring.processes import SPAWN
+from worker.scoring.pools import fetching
+from worker.scoring.pools.gpu_share import GpuShare
+from worker.scoring.pools.processes import SPAWN
 from worker.storage.folder import FolderBucket
 from worker.storage.sources import FOLDER
 
@@ -21,15 +21,15 @@ def large():
 
 @pytest.fixture
 def open_files(tmp_path, monkeypatch):
-    monkeypatch.setattr("worker.scoring.gpu_share.limit_memory", lambda _: None)
+    monkeypatch.setattr("worker.scoring.pools.gpu_share.limit_memory", lambda _: None)
 
     def run(files, device, seats=1):
-        monkeypatch.setattr(opening, "GPU_SHARE", share := GpuShare())
+        monkeypatch.setattr(fetching, "GPU_SHARE", share := GpuShare())
         share.seats = SPAWN.Semaphore(seats)
         write(tmp_path, {f"{i}.jpg": data for i, data in enumerate(files)})
         found = sorted(FolderBucket().files(f"{tmp_path}/"), key=lambda file: file.key)
-        addresses = [opening.Address(FOLDER, file.key, file.version, file.size) for file in found]
-        return opening.open_photos(Settings(), addresses, [224], device)
+        addresses = [fetching.Address(FOLDER, file.key, file.version, file.size) for file in found]
+        return fetching.fetch_and_load(Settings(), addresses, [224], device)
 
     return run
 

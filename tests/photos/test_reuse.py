@@ -5,24 +5,24 @@ import numpy as np
 
 from tests.support.pictures import opened, plot
 from training.fingerprint import EDITS, edited_copy
-from worker.photos import code_index
-from worker.photos.alignment import same_picture
-from worker.photos.code_index import CodeIndex
-from worker.photos.fingerprint import CODE_WIDTH, codes_of
-from worker.scoring.opening import open_photo
+from worker.images import code_index
+from worker.images.alignment import same_picture
+from worker.images.code_index import CodeIndex
+from worker.images.fingerprint import CODE_WIDTH, codes_of
+from worker.inference.loading import load_photo
 
 
-def print_of(data):
-    return open_photo(data, [224]).fingerprint
+def fingerprint_of(data):
+    return load_photo(data, [224]).fingerprint
 
 
 def test_edited_copies_are_found():
     photos, draw = [plot(i, "weeds" if i % 2 else "drought") for i in range(30)], Random(0)
-    stored, index, found = [print_of(photo) for photo in photos], CodeIndex(), []
+    stored, index, found = [fingerprint_of(photo) for photo in photos], CodeIndex(), []
     index.add(np.arange(30), codes_of([one.code for one in stored]))
     for number, photo in enumerate(photos):
         for edits in [*((edit,) for edit in EDITS), EDITS]:
-            copy = print_of(edited_copy(opened(photo), edits, draw))
+            copy = fingerprint_of(edited_copy(opened(photo), edits, draw))
             near = index.candidates([99], codes_of([copy.code]))[99]
             found.append(
                 [other for other in near if same_picture(*draw.sample([copy.thumbnail, stored[other].thumbnail], 2))]
@@ -45,5 +45,5 @@ def test_a_large_index_still_finds_near_codes(monkeypatch):
 
 
 def test_a_plot_framed_alike_each_week_is_no_copy():
-    weeks = [print_of(plot(week, plot=5)).thumbnail for week in range(12)]
+    weeks = [fingerprint_of(plot(week, plot=5)).thumbnail for week in range(12)]
     assert not any(same_picture(*pair) for pair in combinations(weeks, 2))

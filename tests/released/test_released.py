@@ -11,7 +11,7 @@ import psycopg2
 import pytest
 
 from tests.support.ledger import Ledger
-from worker.store.database import SQLITE_FILE
+from worker.db.database import SQLITE_FILE
 
 HERE = Path(__file__).parent
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from worker.store.database import SQLITE_FILE
 
 from cropclaim.demo.season import draw_training_set
 from schemas.bundle import Backbone
@@ -23,7 +24,6 @@ from training import weights
 from training.data.layouts import read_data
 from training.presets import FAST, Preset
 from training.train import Recipe, train
-from worker.store.database import SQLITE_FILE
 
 
 def write_bundle(out, product):

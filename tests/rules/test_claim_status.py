@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from schemas.labels import ClaimStatus, Finding, Outcome, Task
 from worker.claims.flags import Cover, flags_of, kilometres
-from worker.claims.status import Answer, ClaimFacts, standing
+from worker.claims.status import Answer, ClaimFacts, claim_status
 
 CLEAN = {"outcomes": {Outcome.HEALTHY}, "declared_complete": True, "score": 0.1, "tau": 0.3}
 FAULTS = {
@@ -24,7 +24,7 @@ changes = st.lists(st.one_of([st.tuples(st.just(name), values) for name, values 
 @given(changes)
 def test_the_machine_clears_only_when_nothing_at_all_is_wrong(changed):
     c = ClaimFacts(**CLEAN | dict(changed))
-    result = standing(c)
+    result = claim_status(c)
     blockers = (
         c.unusable,
         c.failed,
@@ -59,7 +59,7 @@ def said(finding, task=Task.REVIEW, cause="drought", extent=40, second=False):
     ],
 )
 def test_peoples_answers(answers, expected):
-    result = standing(ClaimFacts(**CLEAN, answers=answers, ever_answered=True))
+    result = claim_status(ClaimFacts(**CLEAN, answers=answers, ever_answered=True))
     assert (result.status, result.task) == expected
 
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from schemas.bundle import Doubt, Heads, Labels, Temperatures, Thresholds
 from schemas.labels import Outcome, Route, View
-from schemas.scores import Diagnosis, Likeness, Triage
-from worker.models.readout import ExpertLogits, crop_chances, read_diagnoses
-from worker.scoring.outcome import Opinion, conclude, decide, needs_expert
+from schemas.scores import DescriptionScores, Diagnosis, Triage
+from worker.inference.outcome import Opinion, conclude, decide, needs_expert
+from worker.inference.readout import ExpertLogits, crop_chances, read_diagnoses
 
 GATES = Thresholds(knn_alone=0.5, knn_healthy=0.4, knn=0.3, energy=-3, novelty=2)
 TRIAGE = Triage(p_damaged=0.9, crop="maize", crop_confidence=0.9, energy=-5, knn_distance=0.1, novelty=1)
@@ -18,7 +18,7 @@ RUST = Diagnosis("maize", "rust", 0.8, Route.ADAPTER)
 MAIZE = Heads(labels=Labels(crops={"maize": ["healthy", "rust"]}), thresholds=GATES, tau=0.3)
 CAUSES = {"healthy": Doubt(cause="healthy", limit=0.5), "rust": Doubt(cause="disease", limit=0.5)}
 LEAVES = MAIZE.model_copy(update={"doubts": {"maize": CAUSES}})
-DISEASED = Likeness(View.LEAF, "maize", 0.8, {"healthy": 0, "disease": 3, "pest": 1})
+DISEASED = DescriptionScores(View.LEAF, "maize", 0.8, {"healthy": 0, "disease": 3, "pest": 1})
 CHEWED = replace(DISEASED, causes={"healthy": 0, "disease": 1, "pest": 3})
 share = st.floats(0, 1)
 
@@ -116,7 +116,7 @@ def test_the_first_heads_that_know_such_photos_answer(opinions, likeness, expect
 
 @given(share, st.floats(-20, 20), st.sampled_from(View))
 def test_descriptions_alone_give_a_score_and_never_a_finding(p_damaged, logit, view):
-    likeness = Likeness(view, "rice", p_damaged, {"healthy": 0, "flood": logit})
+    likeness = DescriptionScores(view, "rice", p_damaged, {"healthy": 0, "flood": logit})
     verdict, _, triage = conclude([opinion(knn_distance=9)], likeness)
     assert (verdict.outcome, verdict.crop, verdict.confidence, triage.p_damaged) == (
         "uncertain",

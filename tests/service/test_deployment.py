@@ -100,9 +100,9 @@ def test_the_wheel_works_outside_the_checkout(product, tmp_path):
         capture_output=True,
     )
     (wheel,) = tmp_path.glob("*.whl")
-    starter = [entry for entry in zipfile.ZipFile(wheel).infolist() if "models/starter/" in entry.filename]
+    starter = [entry for entry in zipfile.ZipFile(wheel).infolist() if "inference/starter/" in entry.filename]
     assert len(starter) == 3 and sum(entry.file_size for entry in starter) <= 25_000_000
-    heads = [entry for entry in zipfile.ZipFile(wheel).infolist() if "models/field/" in entry.filename]
+    heads = [entry for entry in zipfile.ZipFile(wheel).infolist() if "inference/field/" in entry.filename]
     assert len(heads) == 3 and sum(entry.file_size for entry in heads) <= 15_000_000
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     python = tmp_path / "env/bin/python"

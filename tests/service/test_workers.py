@@ -103,7 +103,7 @@ def test_beat_recalibrates_and_a_running_worker_uses_the_new_tau(service, s3, ti
     eventually(lambda: service.json("tau", "show")["certified"], what="a certificate")
     for number in (1, 5):
         s3.put(bucket, f"fine/{number}.jpg", plot(number))
-    eventually(lambda: ledger.standing("fine") == ("no_damage_found", "cleared"), what="a cleared claim")
+    eventually(lambda: ledger.status("fine") == ("no_damage_found", "cleared"), what="a cleared claim")
     assert service.sql("SELECT DISTINCT tau FROM decisions WHERE runtime != 'given'") == [(0.7,)]
 
 

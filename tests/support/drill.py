@@ -9,7 +9,7 @@ from tests.support.pictures import texture
 from tests.support.product import TRAPS
 from tests.support.proxy import Relay
 from tests.support.servers import eventually
-from worker.messages import wake_workers
+from worker.broker import wake_workers
 
 
 class Drill:

@@ -12,23 +12,23 @@ from schemas.scores import Diagnosis, Triage
 from schemas.tables.access import users
 from schemas.tables.claims import claims
 from worker import clock
-from worker.access.roles import User
-from worker.calibration.in_force import in_force
+from worker.auth.roles import User
+from worker.db.database import records
+from worker.images.exif import Capture
+from worker.inference.cascade import Judgement
+from worker.inference.outcome import decide, needs_expert, too_poor
 from worker.intake.importing import import_manifest
 from worker.intake.ledger import enter
 from worker.intake.surveys import parse_manifest
-from worker.models.registry import active_bundle
-from worker.models.roles import manifest_of
-from worker.photos.exif import Capture
+from worker.policy.bundle_roles import manifest_of
+from worker.policy.current import active_rules
+from worker.policy.programme import change_policy
+from worker.policy.registry import active_bundle
 from worker.review import assessing, queue
-from worker.scoring import leases
 from worker.scoring.commit import Results, Scored, commit
-from worker.scoring.judging import Judgement
-from worker.scoring.outcome import decide, needs_expert, too_poor
+from worker.scoring.queue import leases
 from worker.storage.base import StoredFile
 from worker.storage.sources import Source
-from worker.store.database import records
-from worker.store.policy import change_policy
 
 SOURCE = Source("s3://field", "in/")
 FAMILIAR = Triage(0, "maize", 0.99, -9, 0, 1)
@@ -72,7 +72,7 @@ class Ledger:
 
     def commit(self, leased, score_of, worker="w", cause="drought", capture=None, sha=None):
         with self.db.read() as connection:
-            rules = in_force(connection)
+            rules = active_rules(connection)
         tau = rules.photo_tau(rules.bundle, "maize", self.bundle_manifest.tau)
         results = Results(rules.bundle, "given", rules.version and rules.version.id)
         for photo in leased:
@@ -99,7 +99,7 @@ class Ledger:
         with self.db.read() as connection:
             return records(connection, sa.select(claims).where(claims.c.name == name).order_by(claims.c.id.desc()))[0]
 
-    def standing(self, name):
+    def status(self, name):
         return (claim := self.claim(name)).status, claim.reason
 
     def user(self, name, role=Role.AGRONOMIST):

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from schemas.settings import PREFIX, Settings
 from tests.support.servers import AWS, ROOT, eventually, free_port
-from worker.store.database import open_database
+from worker.db.database import open_database
 
 SHARED = ROOT.parent / "shared" / "data"
 # Loaded by every Python process that is given this folder: see sitecustomize.py there.

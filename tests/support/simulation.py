@@ -11,11 +11,11 @@ import numpy as np
 
 from schemas.certificates import Group
 from schemas.policy import Policy
-from worker.calibration.in_force import CLEARING, InForce
 from worker.calibration.issuing import Audit, contradictions, issue
+from worker.policy.rules import CLEARING, ActiveRules
 
 GROUP, START = Group("maize", False), datetime(2026, 1, 1, tzinfo=UTC)
-NO_CERTIFICATE = InForce(START, Policy(), "bundle", None)
+NO_CERTIFICATE = ActiveRules(START, Policy(), "bundle", None)
 
 
 @dataclass(frozen=True)

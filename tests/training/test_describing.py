@@ -3,8 +3,8 @@ import pytest
 from schemas.errors import BadInput
 from training.describing import read_descriptions
 from training.field import DESCRIPTIONS
-from worker.models.bundle import STARTER, load_bundle
-from worker.models.field_bundle import FIELD
+from worker.inference.bundle import STARTER, load_bundle
+from worker.inference.field_bundle import FIELD
 
 
 def test_the_packaged_heads_belong_to_the_packaged_starter_and_descriptions():

@@ -13,10 +13,10 @@ from training.heads.fitting import fit_heads
 from training.heads.ridge import Ridge, Smoothing, kernels_among, similarities
 from training.heads.rows import Rows, rare_kinds_first
 from training.heads.showing import NO_CLAIM, showing_their_label
-from worker.models.embedding import Space
-from worker.models.kernel_heads import predict
-from worker.models.readout import read_diagnoses, read_triage
-from worker.scoring.outcome import decide
+from worker.inference.embedding import Space
+from worker.inference.kernel_heads import predict
+from worker.inference.outcome import decide
+from worker.inference.readout import read_diagnoses, read_triage
 
 WIDTH = 48
 SPACE, SMOOTHING = Space(np.zeros(WIDTH, np.float32), has_language=False), Smoothing(0.1, (1.0,))

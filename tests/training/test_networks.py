@@ -13,17 +13,17 @@ from training import tuning, weights
 from training.comparison.systems import answers
 from training.data.layouts import read_data
 from training.data.targets import AllTargets
-from training.fitting import Cached, fit_head, sentinel_merit
+from training.fitting import FeatureSet, fit_head, sentinel_merit
 from training.presets import PRESETS, Preset
 from training.train import Recipe, train
-from worker.models.bundle import load_bundle
-from worker.models.familiarity import Familiarity
-from worker.models.heads import HEADS, make_head
-from worker.models.model import Model
-from worker.models.network import Encoder
-from worker.models.runtimes.pytorch import TorchRuntime
-from worker.scoring.judging import judge
-from worker.scoring.opening import open_photo
+from worker.inference.bundle import load_bundle
+from worker.inference.cascade import judge
+from worker.inference.heads import HEADS, make_head
+from worker.inference.knn_gate import KnnGate
+from worker.inference.loading import load_photo
+from worker.inference.model import Model
+from worker.inference.network import Encoder
+from worker.inference.runtimes.pytorch import TorchRuntime
 
 CPU = torch.device("cpu")
 QUICK = replace(
@@ -34,13 +34,13 @@ QUICK = replace(
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", HEADS)
 def test_every_head_learns_and_exports(name):
-    from worker.models.runtimes.openvino import openvino
+    from worker.inference.runtimes.openvino import openvino
 
     torch.manual_seed(0)
     labels, kind = Labels(crops={"a": ["healthy", "rust"], "b": ["healthy", "spot"]}), torch.arange(200) % 5
     unknown = torch.full((200,), -1)
     targets = AllTargets(kind // 2, torch.where(kind < 4, kind, -1), unknown, unknown, unknown, torch.ones(200))
-    data = Cached((4 * torch.eye(32)[kind] + 0.3 * torch.randn(200, 32))[None], targets)
+    data = FeatureSet((4 * torch.eye(32)[kind] + 0.3 * torch.randn(200, 32))[None], targets)
     fit_head(head := make_head(name, 32, labels), data, epochs=10, rate=5e-3)
     probabilities, guesses = answers(head, data, data)
     assert (guesses == kind.numpy()).mean() > 0.95 and np.allclose(probabilities.sum(1), 1)
@@ -92,7 +92,7 @@ def test_an_expert_with_its_own_backbone_and_another_head_is_served(training_tab
     shared = replace(QUICK, from_starter=False, epochs=0)
     bundle = train(read_data(training_table), tmp_path / "b", Recipe(Preset(shared, expert), head="film"), CPU)
     assert bundle.manifest.sizes == (48, 64) and bundle.manifest.training["started_from"].startswith("bundle")
-    photos = [open_photo(plot(i, "drought"), (48, 64)).views for i in range(8)]
+    photos = [load_photo(plot(i, "drought"), (48, 64)).views for i in range(8)]
     diagnoses = [
         one.diagnosis for one in judge(Model(bundle, Settings(cache=cache)), photos, lambda *_: 0) if one.diagnosis
     ]
@@ -104,7 +104,7 @@ def test_an_expert_with_its_own_backbone_and_another_head_is_served(training_tab
 @pytest.mark.parametrize("faster", ["auto", "float32"])
 def test_a_faster_runtime_gives_the_reference_answers(tiny, cache, faster):
     photos = [
-        open_photo(plot(i, condition), [96]).views for i, condition in enumerate(["healthy", "weeds", "drought"] * 4)
+        load_photo(plot(i, condition), [96]).views for i, condition in enumerate(["healthy", "weeds", "drought"] * 4)
     ]
     fast, exact = (
         judge(Model(load_bundle(tiny), Settings(cache=cache, runtime=runtime, device="cpu")), photos)
@@ -115,7 +115,7 @@ def test_a_faster_runtime_gives_the_reference_answers(tiny, cache, faster):
 
 
 def test_a_close_call_is_judged_again_in_float32(tiny, cache):
-    model, photos = Model(load_bundle(tiny), Settings(cache=cache, device="cpu")), [open_photo(plot(1), [96]).views]
+    model, photos = Model(load_bundle(tiny), Settings(cache=cache, device="cpu")), [load_photo(plot(1), [96]).views]
     model.runtime = copy.copy(model.runtime)
     model.runtime.is_coarse, model.runtime.name = True, "coarse"
     (clear,) = judge(model, photos, lambda *_: 0.9)
@@ -125,7 +125,7 @@ def test_a_close_call_is_judged_again_in_float32(tiny, cache):
 
 def test_running_out_of_gpu_memory_shrinks_the_batch(tiny):
     runtime = TorchRuntime(load_bundle(tiny), CPU, exact=True)
-    photos = [open_photo(plot(i), [96]).views[0] for i in range(11)]
+    photos = [load_photo(plot(i), [96]).views[0] for i in range(11)]
     expected = runtime.triage(photos)
 
     def holds_three(_, inputs):
@@ -142,6 +142,6 @@ def test_novelty_judges_a_distance_by_its_neighbourhood():
     def around(centre, spread, count=200):
         return centre + spread * draw.standard_normal((count, 64))
 
-    familiarity = Familiarity(np.concatenate([around(tight, 1), around(loose, 4)]).round().astype(np.int8), 5)
-    (near, strange), (far, usual) = familiarity.measure(around(tight, 3, 20)), familiarity.measure(around(loose, 4, 20))
+    knn_gate = KnnGate(np.concatenate([around(tight, 1), around(loose, 4)]).round().astype(np.int8), 5)
+    (near, strange), (far, usual) = knn_gate.measure(around(tight, 3, 20)), knn_gate.measure(around(loose, 4, 20))
     assert near.max() < far.min() and strange.min() > 2 > usual.max()

@@ -10,8 +10,8 @@ from schemas import limits
 from schemas.labels import Role
 from tests.support.ledger import DARK, STRANGE
 from tests.support.pictures import texture
-from worker.access.credentials import issue_token, revoke_token
-from worker.access.users import add_user, change_user
+from worker.auth.credentials import issue_token, revoke_token
+from worker.auth.users import add_user, change_user
 
 PASSWORD = "a long password"
 

@@ -9,7 +9,7 @@ from tests.support.ledger import Ledger
 from tests.support.pictures import plot, write
 from tests.support.product import Product
 from tests.support.servers import eventually
-from worker.access.users import add_user
+from worker.auth.users import add_user
 
 PASSWORD = "a long password"
 PEOPLE = {"one": "agronomist", "two": "agronomist", "boss": "supervisor", "auditor": "auditor", "admin": "admin"}
@@ -122,7 +122,7 @@ def test_a_whole_review_by_keyboard(desk, page_of):
         page.keyboard.press(key)
     press(page, "Enter")
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
-    assert desk.ledger.standing("weedy") == ("retake", "retake_asked")
+    assert desk.ledger.status("weedy") == ("retake", "retake_asked")
 
 
 def test_no_typed_answer_is_lost_and_a_late_photo_is_seen(desk, page_of):
@@ -181,7 +181,7 @@ def test_the_lock_and_the_appeal(desk, page_of):
     assert (take_next(two, "appeal"), take_next(boss, "appeal")) == ("Queue", "disputed")
     expect(boss.locator(".history")).to_contain_text("The field is dry.")
     press(boss, "a")
-    assert desk.ledger.standing("disputed") == ("assessed", "assessed")
+    assert desk.ledger.status("disputed") == ("assessed", "assessed")
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_dragging_photos_in(desk, page_of):
     page.fill("[name=claim]", "dragged")
     page.get_by_role("button", name="Upload").click()
     expect(page.locator("#message")).to_contain_text("Photos received: 1")
-    eventually(lambda: desk.ledger.standing("dragged")[0] == "in_review")
+    eventually(lambda: desk.ledger.status("dragged")[0] == "in_review")
 
 
 def test_plots_unlike_any_labelled_photo_get_an_impression_and_nothing_to_agree_with(desk, page_of, field):

@@ -20,9 +20,9 @@ from training.data.targets import targets_of
 from training.encoding import cache_split, encode
 from training.presets import Tuning
 from training.workspace import workspace
-from worker.models.heads import HEADS
-from worker.models.heads.base import UNKNOWN
-from worker.tabular.writing import replacing
+from worker.inference.heads import HEADS
+from worker.inference.heads.base import UNKNOWN
+from worker.spreadsheets.writing import replacing
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from schemas.bundle import Labels
 from training.comparison.systems import Trial
 from training.evaluation.metrics import ece
 from training.evaluation.observing import OTHERS
-from worker.models.readout import Array
+from worker.inference.readout import Array
 
 EXACT_BELOW = 25
 WEAKEST_SHOWN = 3

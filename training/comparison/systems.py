@@ -15,17 +15,17 @@ from training.data.prepared import Prepared
 from training.data.targets import AllTargets, targets_of
 from training.encoding import cache_split
 from training.features import device_of, mixed_precision
-from training.fitting import Cached, fit_head
+from training.fitting import FeatureSet, fit_head
 from training.presets import Tuning
 from training.thresholds import fit_temperature
 from training.tuning import Tunable, tune
-from worker.models import simple_cnn
-from worker.models.heads import make_head
-from worker.models.heads.base import Head, cross_entropy
-from worker.models.heads.one_stage import FlatHead
-from worker.models.heads.soft_moe import SoftMoE
-from worker.models.network import Encoder, has_fixed_size
-from worker.models.readout import Array, ExpertLogits, read_diagnoses, softmax
+from worker.inference import simple_cnn
+from worker.inference.heads import make_head
+from worker.inference.heads.base import Head, cross_entropy
+from worker.inference.heads.one_stage import FlatHead
+from worker.inference.heads.soft_moe import SoftMoE
+from worker.inference.network import Encoder, has_fixed_size
+from worker.inference.readout import Array, ExpertLogits, read_diagnoses, softmax
 
 # The flat baselines, which are always trained end to end. v11's paper names no backbone.
 BASELINES = {
@@ -62,7 +62,7 @@ class EndToEnd(Tunable):
 
 
 def on_features(
-    name: str, seed: int, encoder: Encoder, labels: Labels, splits: list[Cached], seconds_a_photo: float
+    name: str, seed: int, encoder: Encoder, labels: Labels, splits: list[FeatureSet], seconds_a_photo: float
 ) -> Trial:
     torch.manual_seed(seed)
     head, began = make_head(name, encoder.width, labels), time.monotonic()
@@ -113,7 +113,7 @@ def backbone_seconds(encoder: Encoder) -> float:
 
 @torch.no_grad()
 def _tested(
-    name: str, encoder: Encoder, head: Head, val: Cached, test: Cached, seconds: float, seconds_a_photo: float
+    name: str, encoder: Encoder, head: Head, val: FeatureSet, test: FeatureSet, seconds: float, seconds_a_photo: float
 ) -> Trial:
     began = time.monotonic()
     head.eval()(test.clean)
@@ -127,7 +127,7 @@ def _tested(
 
 
 @torch.no_grad()
-def answers(head: Head, val: Cached, test: Cached) -> tuple[Array, Array]:
+def answers(head: Head, val: FeatureSet, test: FeatureSet) -> tuple[Array, Array]:
     """Every system is temperature-scaled on the validation split, and none has a familiarity gate."""
     labels = head.labels
     if isinstance(head, FlatHead):

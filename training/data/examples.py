@@ -8,7 +8,7 @@ from pathlib import Path
 from schemas.bundle import Labels
 from schemas.crops import crop_name
 from schemas.errors import BadInput
-from schemas.labels import HEALTHY, fold, is_healthy
+from schemas.labels import HEALTHY, is_healthy, normalise
 
 SPLITS = ("train", "val", "test")
 
@@ -61,7 +61,7 @@ def unify_spellings(examples: Sequence[Example]) -> list[Example]:
     def usual(values: list[str]) -> dict[str, str]:
         spelling: dict[str, str] = {}
         counts = Counter(values).most_common()
-        return {value: spelling.setdefault(fold(value), value) for value, _ in counts}
+        return {value: spelling.setdefault(normalise(value), value) for value, _ in counts}
 
     crops, stages = usual([e.crop for e in examples]), usual([e.stage for e in examples])
     conditions = usual([e.condition for e in examples])
@@ -94,10 +94,10 @@ def labels_of(examples: Sequence[Example], covered: Sequence[str] = ()) -> Label
             conditions[example.crop].add(example.condition)
     if not conditions:
         raise BadInput("No training photo has both a crop and a condition.")
-    by_fold = {fold(crop): crop for crop in conditions}
-    if missing := [crop for crop in covered if fold(crop) not in by_fold]:
+    by_fold = {normalise(crop): crop for crop in conditions}
+    if missing := [crop for crop in covered if normalise(crop) not in by_fold]:
         raise BadInput(f"No labelled training photo of {', '.join(missing)}. Found: {', '.join(sorted(conditions))}.")
-    crops = sorted({by_fold[fold(crop)] for crop in covered} or conditions)
+    crops = sorted({by_fold[normalise(crop)] for crop in covered} or conditions)
     own = [example for example in examples if example.crop in crops]
     return Labels(
         crops={crop: sorted(conditions[crop]) for crop in crops},

@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from schemas.errors import BadInput, NotFound
-from schemas.labels import DAMAGE_CODES, fold
+from schemas.labels import DAMAGE_CODES, normalise
 from training.data.examples import SPLITS, DataSet, Example, unify_spellings
-from worker.intake.names import comparable, eotg_plot, file_name, is_litter, is_photo_name
-from worker.tabular.reading import Row, Table, is_missing, read_table
+from worker.spreadsheets.reading import Row, Table, is_missing, read_table
+from worker.storage.names import comparable, eotg_plot, file_name, is_litter, is_photo_name
 
 COLUMNS = {
     "path": ["path", "filename", "file_name", "file", "filepath", "file_path", "photo", "image", "image_path"],
@@ -102,7 +102,10 @@ def _add_table(found: DataSet, path: Path, crop: str | None) -> None:
             example = _example(table, row, photo, crop or "", coded)
             if seen.setdefault(photo, example) is not example:
                 first = seen[photo]
-                same = (fold(first.crop), fold(first.condition)) == (fold(example.crop), fold(example.condition))
+                same = (normalise(first.crop), normalise(first.condition)) == (
+                    normalise(example.crop),
+                    normalise(example.condition),
+                )
                 why = "the photo is listed twice" if same else "an earlier row labels the photo otherwise"
                 found.left_out[why].append(f"line {row.line}")
     found.examples.extend(seen.values())
@@ -113,7 +116,7 @@ def _example(table: Table, row: Row, photo: Path, crop: str, coded: bool) -> Exa
         return "" if is_missing(text := table.get(row, field)) else text
 
     split = label("split")
-    if split and fold(split) not in SPLIT_NAMES:
+    if split and normalise(split) not in SPLIT_NAMES:
         raise table.error(row, f"split is {split!r}. Use train, val or test.")
     extent = table.number(row, "extent")
     if extent is not None and not 0 <= extent <= 100:
@@ -121,11 +124,11 @@ def _example(table: Table, row: Row, photo: Path, crop: str, coded: bool) -> Exa
     return Example(
         photo,
         label("crop") if "crop" in table.columns else crop,
-        DAMAGE_CODES.get(fold(label("damage")), label("damage")) if coded else label("condition"),
+        DAMAGE_CODES.get(normalise(label("damage")), label("damage")) if coded else label("condition"),
         label("stage"),
         extent,
         label("group") or eotg_plot(photo.name) or "",
-        SPLIT_NAMES.get(fold(split), ""),
+        SPLIT_NAMES.get(normalise(split), ""),
         label("source"),
     )
 
@@ -145,7 +148,7 @@ def _add_eotg_release(found: DataSet, folder: Path) -> None:
             found.left_out["the label file cannot be read"].append(path.name)
             continue
         if photo := finder.add(found, name):
-            condition, plot = DAMAGE_CODES.get(fold(damage), damage), site or eotg_plot(name) or ""
+            condition, plot = DAMAGE_CODES.get(normalise(damage), damage), site or eotg_plot(name) or ""
             found.examples.append(Example(photo, crop or EOTG_CROP, condition, stage, percent, plot))
 
 
@@ -153,12 +156,12 @@ def _add_class_folders(found: DataSet, folder: Path, crop: str | None) -> None:
     """Takes crop/condition/, Crop___condition/ or condition/, each with or without a split folder above."""
     for photo in _photos_under(folder):
         parts = list(photo.relative_to(folder).parts[:-1])
-        split = SPLIT_NAMES[fold(parts.pop(0))] if parts and fold(parts[0]) in SPLIT_NAMES else ""
+        split = SPLIT_NAMES[normalise(parts.pop(0))] if parts and normalise(parts[0]) in SPLIT_NAMES else ""
         if not parts:
             found.left_out["the photo is in no class folder"].append(photo.name)
             continue
         names = [*parts[0].split("___", 1), *parts[1:]]
-        if fold(names[0]) in OTHERS_FOLDERS:
+        if normalise(names[0]) in OTHERS_FOLDERS:
             names = ["", ""]
         elif len(names) == 1:
             names.insert(0, crop or folder.resolve().name)

@@ -6,30 +6,30 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
 from training.data.examples import Example
-from worker.batching import batched
-from worker.photos.decode import Pixels
-from worker.photos.errors import Unreadable, check_bytes
+from worker.images.decode import Pixels
+from worker.images.errors import Unreadable, check_bytes
+from worker.inference.loading import LoadedPhoto, load_photo
+from worker.inference.outcome import unreadable
 from worker.progress import track
-from worker.scoring.opening import Opened, open_photo
-from worker.scoring.outcome import unreadable
-from worker.scoring.processes import usable_cores
+from worker.scoring.pools.processes import usable_cores
 
 
-def open_examples(examples: Sequence[Example], sizes: Sequence[int]) -> Iterator[Opened]:
-    def read(example: Example) -> Opened:
+def open_examples(examples: Sequence[Example], sizes: Sequence[int]) -> Iterator[LoadedPhoto]:
+    def read(example: Example) -> LoadedPhoto:
         try:
             check_bytes(example.path.stat().st_size)
-            return open_photo(example.path.read_bytes(), sizes)
+            return load_photo(example.path.read_bytes(), sizes)
         except OSError as error:
-            return Opened(verdict=unreadable(f"The file cannot be read: {error.strerror}."))
+            return LoadedPhoto(verdict=unreadable(f"The file cannot be read: {error.strerror}."))
         except Unreadable as error:
-            return Opened(verdict=unreadable(str(error)))
+            return LoadedPhoto(verdict=unreadable(str(error)))
 
-    def opened() -> Iterator[Opened]:
+    def opened() -> Iterator[LoadedPhoto]:
         with ThreadPoolExecutor(usable_cores()) as pool:
-            for some in batched(examples, 128):
+            for some in chunked(examples, 128):
                 yield from pool.map(read, some)
 
     yield from track(opened(), "Reading photos", len(examples))

@@ -16,12 +16,12 @@ from schemas.errors import BadInput
 from training.data.examples import DataSet, Example, count_classes
 from training.data.pixels import PixelFile, open_examples
 from training.data.splitting import assign_splits, groups_of
-from worker.models.bundle import short_hash
-from worker.photos.alignment import same_picture
-from worker.photos.code_index import CodeIndex
-from worker.photos.fingerprint import Fingerprint, codes_of
+from worker.images.alignment import same_picture
+from worker.images.code_index import CodeIndex
+from worker.images.fingerprint import Fingerprint, codes_of
+from worker.inference.bundle import short_hash
 from worker.progress import track
-from worker.tabular.writing import replacing
+from worker.spreadsheets.writing import replacing
 
 log = logging.getLogger(__name__)
 
@@ -86,22 +86,24 @@ def prepare(data: DataSet, sizes: Sequence[int], work: Path, seed: int, needs_va
 def _decode_all(examples: Sequence[Example], files: dict[int, PixelFile]) -> dict[str, Any]:
     for file in files.values():
         file.path.write_bytes(b"")
-    problems, hashes, prints = [], [], []
+    problems, hashes, fingerprints = [], [], []
     for photo in open_examples(examples, list(files)):
         problems.append(re.split(r"\. | \(", photo.verdict.reason)[0].rstrip(".") if photo.verdict else "")
         if photo.fingerprint and photo.sha256:
             hashes.append(short_hash(photo.sha256))
-            prints.append(photo.fingerprint)
+            fingerprints.append(photo.fingerprint)
             for file, view in zip(files.values(), photo.views, strict=True):
                 file.append(view)
     already_split = all(e.split for e in examples) and any(e.split == "val" for e in examples)
-    return {"problems": problems, "hashes": hashes, "copies": [] if already_split else _copies(prints)}
+    return {"problems": problems, "hashes": hashes, "copies": [] if already_split else _copies(fingerprints)}
 
 
-def _copies(prints: Sequence[Fingerprint]) -> list[tuple[int, int]]:
-    index, codes = CodeIndex(), codes_of([one.code for one in prints])
-    index.add(np.arange(len(prints)), codes)
-    candidates = index.candidates(list(range(len(prints))), codes)
+def _copies(fingerprints: Sequence[Fingerprint]) -> list[tuple[int, int]]:
+    index, codes = CodeIndex(), codes_of([one.code for one in fingerprints])
+    index.add(np.arange(len(fingerprints)), codes)
+    candidates = index.candidates(list(range(len(fingerprints))), codes)
     pairs = {(min(own, other), max(own, other)) for own, others in candidates.items() for other in others}
     alike = track(sorted(pairs), "Finding copies")
-    return [(one, other) for one, other in alike if same_picture(prints[one].thumbnail, prints[other].thumbnail)]
+    return [
+        (one, other) for one, other in alike if same_picture(fingerprints[one].thumbnail, fingerprints[other].thumbnail)
+    ]

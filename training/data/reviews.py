@@ -17,11 +17,11 @@ from schemas.tables.governance import audits
 from schemas.tables.ledger import decisions, manifest_rows, photos
 from training.data.examples import DataSet, Example, unify_spellings
 from training.workspace import work_folder
-from worker.claims.dossier import best_day
+from worker.claims.context import best_day
+from worker.db.database import Database, Record, records
 from worker.progress import track
+from worker.spreadsheets.writing import replacing
 from worker.storage.photos import stored_bytes
-from worker.store.database import Database, Record, records
-from worker.tabular.writing import replacing
 
 GONE = "the file is no longer stored"
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from schemas.bundle import Labels
 from training.data.examples import Example
-from worker.models.heads.base import UNKNOWN, Targets
+from worker.inference.heads.base import UNKNOWN, Targets
 
 
 class AllTargets(NamedTuple):

@@ -9,8 +9,8 @@ from training.data.examples import DataSet
 from training.evaluation import metrics, studies
 from training.evaluation.metrics import Figures
 from training.evaluation.observing import Run, observe
-from worker.models.bundle import Bundle
-from worker.models.model import Model
+from worker.inference.bundle import Bundle
+from worker.inference.model import Model
 
 STUDIES = ("stress", "gates", "msp", "temperature", "v11", "adding", "transfer")
 NEED_TRAINING = STUDIES[4:]
@@ -62,7 +62,7 @@ def evaluate(
 def _by_training(bundle: Bundle, settings: Settings, data: DataSet, run: Run, wanted: list[str]) -> Figures:
     from training.evaluation.retraining import Retraining
     from training.workspace import workspace
-    from worker.models.devices import torch_device
+    from worker.inference.devices import torch_device
 
     with workspace(settings.cache / "studies", data, bundle.name) as work:
         again = Retraining(bundle, data, work, torch_device(settings.device))

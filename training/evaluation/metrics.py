@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score, roc_auc_score
 
-from schemas.labels import EXPERT_ROUTES, Outcome, Route, fold
+from schemas.labels import EXPERT_ROUTES, Outcome, Route, normalise
 from training.evaluation.observing import OTHERS, Observed
 
 Figures = dict[str, Any]
@@ -87,7 +87,9 @@ def summary(photos: Sequence[Observed]) -> Figures:
     others = [p for p in photos if not p.crop and (p.example.crop or p.example.is_no_crop)]
     classified, labelled = known + others, [p for p in covered if p.example.damaged is not None]
     known_damage = [p for p in known if p.example.damaged]
-    staged = [(fold(p.example.stage), fold(p.triage.stage)) for p in covered if p.example.stage and p.triage.stage]
+    staged = [
+        (normalise(p.example.stage), normalise(p.triage.stage)) for p in covered if p.example.stage and p.triage.stage
+    ]
     extents = [(p.example.extent, p.diagnosis.extent) for p in damaged]
     errors = [abs(truth - guess) for truth, guess in extents if truth is not None and guess is not None]
     return {

@@ -7,21 +7,21 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+from more_itertools import chunked
 
 from schemas.bundle import Heads
 from schemas.crops import crop_name
 from schemas.errors import BadInput
-from schemas.labels import HEALTHY, REJECTED_ROUTES, Outcome, fold
-from schemas.scores import Diagnosis, Likeness, Triage, Verdict
+from schemas.labels import HEALTHY, REJECTED_ROUTES, Outcome, normalise
+from schemas.scores import DescriptionScores, Diagnosis, Triage, Verdict
 from training.data.examples import DataSet, Example
 from training.data.pixels import open_examples
-from worker.batching import batched
-from worker.models.bundle import short_hash
-from worker.models.model import Model
-from worker.models.readout import Array, ExpertLogits, TriageLogits, read_diagnoses, read_triage
-from worker.photos.decode import Pixels
-from worker.photos.quality import retake_reason
-from worker.scoring.outcome import Opinion, conclude, too_poor
+from worker.images.decode import Pixels
+from worker.images.quality import retake_reason
+from worker.inference.bundle import short_hash
+from worker.inference.model import Model
+from worker.inference.outcome import Opinion, conclude, too_poor
+from worker.inference.readout import Array, ExpertLogits, TriageLogits, read_diagnoses, read_triage
 
 OTHERS = "Others"
 Corruption = Callable[[Sequence[Pixels]], Sequence[Pixels]]
@@ -74,7 +74,7 @@ class Run:
     examples: list[Example]
     triage: list[TriageLogits]
     expert: list[ExpertLogits]
-    likenesses: Sequence[Likeness | None] = ()
+    likenesses: Sequence[DescriptionScores | None] = ()
     too_poor: Sequence[Verdict | None] = ()
 
     @cached_property
@@ -89,13 +89,13 @@ class Run:
         ]
         pairs = [pair for heads in self.cascade for pair in heads.labels.pairs]
         crops = {crop_name(crop): crop for crop, _ in pairs}
-        conditions = {(crop, fold(condition)): condition for crop, condition in pairs}
+        conditions = {(crop, normalise(condition)): condition for crop, condition in pairs}
         photos = []
         for example, own, likeness, poor in zip_longest(
             self.examples, zip(*opinions, strict=True), self.likenesses, self.too_poor
         ):
             crop = crops.get(crop_name(example.crop))
-            known = conditions.get((crop or "", fold(example.condition)))
+            known = conditions.get((crop or "", normalise(example.condition)))
             condition = known or (HEALTHY if example.damaged is False else example.condition)
             verdict, opinion, triage = conclude(own, likeness)
             assert opinion.diagnosis is not None
@@ -113,9 +113,9 @@ def _opinions(heads: Heads, triage: TriageLogits, expert: ExpertLogits) -> list[
 def observe(model: Model, data: DataSet, leave_out: Collection[int] = (), corrupt: Corruption | None = None) -> Run:
     """`leave_out` holds short hashes. Photos that cannot be used are added to `data.left_out`."""
     examples, poor, triages, experts = [], [], [], []
-    likenesses: list[Likeness | None] = []
+    likenesses: list[DescriptionScores | None] = []
     sizes, cascade = model.manifest.sizes, model.manifest.cascade
-    for batch in batched(zip(data.examples, open_examples(data.examples, sizes), strict=True), 64):
+    for batch in chunked(zip(data.examples, open_examples(data.examples, sizes), strict=True), 64):
         photos = []
         for example, photo in batch:
             if not photo.views:

@@ -20,12 +20,12 @@ from training.data.targets import targets_of
 from training.encoding import cache_split, encode
 from training.evaluation.metrics import Figures, macro_f1, share, summary
 from training.evaluation.observing import OTHERS, Run
-from training.fitting import Cached, fit_head
-from worker.models.bundle import Bundle
-from worker.models.heads import make_head
-from worker.models.heads.base import UNKNOWN, Head
-from worker.models.network import load_network
-from worker.models.readout import Array
+from training.fitting import FeatureSet, fit_head
+from worker.inference.bundle import Bundle
+from worker.inference.heads import make_head
+from worker.inference.heads.base import UNKNOWN, Head
+from worker.inference.network import load_network
+from worker.inference.readout import Array
 
 PAPER_EPOCHS = 3
 SPLITS = ("train", "val", "test")
@@ -39,7 +39,7 @@ class Retraining:
         self.data = prepare(data, bundle.manifest.sizes[:1], work, 0)
 
     @cached_property
-    def features(self) -> list[Cached]:
+    def features(self) -> list[FeatureSet]:
         """Of the bundle's own, frozen backbone."""
         encoder = weights.placed(load_network(self.bundle).encoder, self.device)
         return [
@@ -74,13 +74,14 @@ class Retraining:
         for count, crop in enumerate(self.labels.crops, 1):
             labels = Labels(crops=dict(list(self.labels.crops.items())[:count]))
             train, val, test = (
-                Cached(c.views, targets_of(self.data.of(s), labels)) for c, s in zip(self.features, SPLITS, strict=True)
+                FeatureSet(c.views, targets_of(self.data.of(s), labels))
+                for c, s in zip(self.features, SPLITS, strict=True)
             )
             began = time.monotonic()
             if head is None:
                 head = _fitted("adapter-moe", labels, train)
             else:
-                everything = Cached(train.views, targets_of(self.data.of("train"), head.labels))
+                everything = FeatureSet(train.views, targets_of(self.data.of("train"), head.labels))
                 bank = adding.rehearsable(
                     calibration.choose_bank(everything, self.data.of("train")), head.labels, labels
                 )
@@ -126,12 +127,12 @@ class Retraining:
         }
 
 
-def _fitted(name: str, labels: Labels, train: Cached) -> Head:
+def _fitted(name: str, labels: Labels, train: FeatureSet) -> Head:
     torch.manual_seed(0)
     fit_head(head := make_head(name, train.views.shape[2], labels), train, epochs=HEAD_EPOCHS)
     return head
 
 
-def _right(head: Head, val: Cached, test: Cached) -> Array:
+def _right(head: Head, val: FeatureSet, test: FeatureSet) -> Array:
     right: Array = answers(head, val, test)[1] == head.flat_target(test.targets.diagnosis).numpy()
     return right

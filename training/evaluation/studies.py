@@ -12,8 +12,8 @@ from schemas.bundle import NEVER, Heads, Temperatures
 from training.data.examples import DataSet
 from training.evaluation.metrics import Figures, calibration, share, summary
 from training.evaluation.observing import Corruption, Observed, Run, observe
-from worker.models.model import Model
-from worker.photos.decode import Pixels
+from worker.images.decode import Pixels
+from worker.inference.model import Model
 
 TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 ROUTER_CONFIDENCES = (0.35, 0.45, 0.55, 0.65, 0.75, 0.9)

@@ -6,18 +6,18 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
 from schemas.settings import Settings
 from training.data.prepared import Prepared
 from training.heads.rows import Rows
-from worker.batching import batched
-from worker.models.bank import Bank
-from worker.models.bundle import Bundle
-from worker.models.embedding import CENTRE, STORED, Space
-from worker.models.readout import Array
-from worker.models.runtimes import Runtime, open_runtime
+from worker.inference.bank import Bank
+from worker.inference.bundle import Bundle
+from worker.inference.embedding import CENTRE, STORED, Space
+from worker.inference.readout import Array
+from worker.inference.runtimes import Runtime, open_runtime
 from worker.progress import track
-from worker.tabular.writing import replacing
+from worker.spreadsheets.writing import replacing
 
 BATCH = 32
 
@@ -37,7 +37,7 @@ class Embedder:
     def embed_prepared(self, data: Prepared, rows: Sequence[int], work: Path) -> Array:
         """Each batch is saved in `work`, so that an interrupted run resumes."""
         pixels, parts = data.pixels[self.bundle.manifest.sizes[0]], []
-        for number, some in enumerate(track(list(batched(rows, BATCH)), "Embedding photos")):
+        for number, some in enumerate(track(list(chunked(rows, BATCH)), "Embedding photos")):
             if not (saved := work / f"embeddings-{number}.npy").exists():
                 with replacing(saved) as draft, draft.open("wb") as file:
                     np.save(file, self.embed(list(pixels.read(some))))

@@ -11,10 +11,10 @@ from schemas.bundle import NEVER, Heads, Kernel, Labels, Temperatures, Threshold
 from training.heads.ridge import Ridge, Smoothing, sharpness_for, similarities
 from training.heads.rows import Rows
 from training.thresholds import fit_damage_temperature, fit_temperature, letting_through, own_tau
-from worker.models.embedding import Space
-from worker.models.familiarity import Floats, distance_and_novelty, mean_distance, nearest_of
-from worker.models.kernel_heads import KernelWeights, gate_similarity, likeness, predict, to_logits, to_tensors
-from worker.models.readout import Array, ExpertLogits, TriageLogits, sigmoid
+from worker.inference.embedding import Space
+from worker.inference.kernel_heads import KernelWeights, gate_similarity, likeness, predict, to_logits, to_tensors
+from worker.inference.knn_gate import Floats, distance_and_novelty, mean_distance, nearest_of
+from worker.inference.readout import Array, ExpertLogits, TriageLogits, sigmoid
 
 NEIGHBOURS = 3
 # Targets are this far apart, which makes outputs roughly logits. Temperatures do the rest.
@@ -42,9 +42,11 @@ class Fitted:
 def fit_heads(space: Space, rows: Rows, labels: Labels, smoothing: Smoothing, held_out: Rows | None = None) -> Fitted:
     """Without `held_out` photos it calibrates on its own, leaving out one group at a time: none is spent on that."""
     familiar = np.flatnonzero(np.isin(rows.crop, labels.crop_names) & ~rows.rehearsed)
-    sharpness, among = sharpness_for(space, rows.take(familiar)), similarities(space, rows, rows)
-    around, nearest = nearest_in_other_groups([one[np.ix_(familiar, familiar)] for one in among], rows.group[familiar])
-    kernels = list(map(likeness, among, sharpness))
+    sharpness, in_values = sharpness_for(space, rows.take(familiar)), similarities(space, rows, rows)
+    around, nearest = nearest_in_other_groups(
+        [one[np.ix_(familiar, familiar)] for one in in_values], rows.group[familiar]
+    )
+    kernels = list(map(likeness, in_values, sharpness))
     fits = (_regress(kernels, rows.group, known, targets, smoothing) for known, targets in _targets(rows, labels))
     weights, bias, left_out = (np.concatenate(parts, -1) for parts in zip(*fits, strict=True))
     fitted = KernelWeights(weights, bias, familiar, mean_distance(around))
@@ -61,9 +63,9 @@ def fit_heads(space: Space, rows: Rows, labels: Labels, smoothing: Smoothing, he
     return Fitted(_calibrate(labels, kernel, checked, *logits), rows, fitted, checked, *logits)
 
 
-def nearest_in_other_groups(among: list[Floats], groups: Array) -> tuple[Floats, Array]:
+def nearest_in_other_groups(in_values: list[Floats], groups: Array) -> tuple[Floats, Array]:
     """A plot's own photos are so alike that they would make every new plot look strange."""
-    return nearest_of(np.where(groups[:, None] == groups, np.float32(-1), gate_similarity(among)))
+    return nearest_of(np.where(groups[:, None] == groups, np.float32(-1), gate_similarity(in_values)))
 
 
 def _targets(rows: Rows, labels: Labels) -> Iterator[tuple[Array, Array]]:

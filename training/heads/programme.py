@@ -12,7 +12,7 @@ import numpy as np
 from schemas.bundle import Labels
 from schemas.crops import crop_name
 from schemas.errors import BadInput
-from schemas.labels import fold
+from schemas.labels import normalise
 from schemas.settings import Settings
 from training.data.examples import DataSet, count_classes, labels_of
 from training.data.prepared import Prepared, prepare
@@ -25,11 +25,11 @@ from training.heads.reviews import reviewed_rows, without_reviews_in
 from training.heads.ridge import choose_smoothing
 from training.heads.rows import Rows, rare_kinds_first
 from training.workspace import workspace
-from worker.models.bundle import SEEN, Bundle, check_destination, derive_bundle
-from worker.models.embedding import CENTRE, Space
-from worker.models.kernel_heads import PROGRAMME, load_bank
-from worker.models.readout import Array
-from worker.store.database import Database
+from worker.db.database import Database
+from worker.inference.bundle import SEEN, Bundle, check_destination, derive_bundle
+from worker.inference.embedding import CENTRE, Space
+from worker.inference.kernel_heads import PROGRAMME, load_bank
+from worker.inference.readout import Array
 
 # Fitting takes time with the cube of this.
 MOST_ROWS = 3000
@@ -119,8 +119,8 @@ def _spelt_alike(rows: Rows, known: Labels) -> Rows:
     return replace(
         rows,
         crop=respelt(rows.crop, crop_name, known.crops),
-        condition=respelt(rows.condition, fold, (condition for _, condition in known.pairs)),
-        stage=respelt(rows.stage, fold, known.stages),
+        condition=respelt(rows.condition, normalise, (condition for _, condition in known.pairs)),
+        stage=respelt(rows.stage, normalise, known.stages),
     )
 
 

@@ -9,11 +9,11 @@ from training.data.examples import Example
 from training.heads.fitting import NEIGHBOURS, distance_limit, nearest_in_other_groups
 from training.heads.ridge import similarities
 from training.heads.rows import Rows, rare_kinds_first
-from worker.models.bank import Bank
-from worker.models.bundle import Bundle
-from worker.models.embedding import Space
-from worker.models.familiarity import kth_distance, nearest_of
-from worker.models.kernel_heads import FIRST, gate_similarity, load_bank
+from worker.inference.bank import Bank
+from worker.inference.bundle import Bundle
+from worker.inference.embedding import Space
+from worker.inference.kernel_heads import FIRST, gate_similarity, load_bank
+from worker.inference.knn_gate import kth_distance, nearest_of
 
 MOST_OF_THE_SAME_CROPS, OTHERS = 1000, 400
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
+from more_itertools import chunked
 from sqlalchemy import Connection
 
 from schemas.tables.ledger import decisions
@@ -14,22 +15,21 @@ from training.data.reviews import GONE, Review, nothing_to_learn, read_reviews
 from training.heads.embedding import Embedder
 from training.heads.rows import Rows
 from training.heads.showing import NO_CLAIM, showing_their_label
-from worker.batching import batched
-from worker.claims.dossier import load_claims
-from worker.models.bundle import short_hash
-from worker.models.embedding import Space, from_bytes
+from worker.claims.context import load_claims
+from worker.db.database import Database, Record
+from worker.inference.bundle import short_hash
+from worker.inference.embedding import Space, from_bytes
+from worker.inference.loading import load_photo
 from worker.progress import track
 from worker.scoring.embeddings import keep_embeddings, kept_embeddings
-from worker.scoring.opening import open_photo
 from worker.storage.photos import stored_bytes
-from worker.store.database import Database, Record
 
 
 def reviewed_rows(db: Database, embedder: Embedder, space: Space, data: DataSet, crop: str) -> Rows:
     """Photos that are passed over are added to `data.left_out`."""
     reviews, parts, claims = read_reviews(db, data, crop), [], []
     examples = unify_spellings([_example(review) for review in reviews])
-    for some in track(list(batched(zip(reviews, examples, strict=True), 64)), "Reading assessed photos"):
+    for some in track(list(chunked(zip(reviews, examples, strict=True), 64)), "Reading assessed photos"):
         found = _embeddings(db, embedder, [review.photo for review, _ in some])
         data.left_out[GONE] += [review.photo.name for review, _ in some if review.photo.id not in found]
         if usable := [(review, example) for review, example in some if review.photo.id in found]:
@@ -65,7 +65,7 @@ def _embeddings(db: Database, embedder: Embedder, photos: Sequence[Record]) -> d
     pixels = {}
     for photo in photos:
         data = None if photo.id in kept else stored_bytes(embedder.settings, photo)
-        if data and (views := open_photo(data, manifest.sizes).views):
+        if data and (views := load_photo(data, manifest.sizes).views):
             pixels[photo.id] = views[0]
     if not pixels:
         return kept

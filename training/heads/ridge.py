@@ -7,10 +7,10 @@ import numpy as np
 import scipy.linalg
 
 from training.heads.rows import Rows, rare_kinds_first
-from worker.models.embedding import Space
-from worker.models.familiarity import Floats
-from worker.models.kernel_heads import likeness
-from worker.models.readout import Array
+from worker.inference.embedding import Space
+from worker.inference.kernel_heads import likeness
+from worker.inference.knn_gate import Floats
+from worker.inference.readout import Array
 
 PENALTIES = (0.03, 0.3, 3.0)
 TUNED_SHARES = (0.15, 0.4)

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from schemas.bundle import Kernel
 from schemas.labels import HEALTHY
 from training.data.examples import Example
-from worker.models.bank import pack
-from worker.models.bundle import short_hash
-from worker.models.kernel_heads import KernelBank
-from worker.models.readout import Array
+from worker.inference.bank import pack
+from worker.inference.bundle import short_hash
+from worker.inference.kernel_heads import KernelBank
+from worker.inference.readout import Array
 
 Kinds = list[tuple[str, str, str]]
 

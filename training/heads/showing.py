@@ -10,8 +10,8 @@ import numpy as np
 
 from training.heads.ridge import Ridge, kernels_among
 from training.heads.rows import Rows
-from worker.models.embedding import Space
-from worker.models.readout import Array
+from worker.inference.embedding import Space
+from worker.inference.readout import Array
 
 ROUNDS, PENALTY = 4, 1.0
 # More photos are taken in parts, so that time grows in step with their number.

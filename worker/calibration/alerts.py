@@ -14,8 +14,8 @@ from schemas.settings import Settings
 from schemas.tables.claims import review_queue
 from schemas.tables.governance import alerts, revocations
 from worker import clock
-from worker.calibration.in_force import InForce
-from worker.store.database import Database, Record, count, lock, records
+from worker.db.database import Database, Record, count, lock, records
+from worker.policy.rules import ActiveRules
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def sync_alerts(connection: Connection, kind: str, current: Mapping[str, str]) -
         log.warning("Alert: %s", current[subject])
 
 
-def certificate_alerts(connection: Connection, rules: InForce) -> dict[str, str]:
+def certificate_alerts(connection: Connection, rules: ActiveRules) -> dict[str, str]:
     recent = sa.select(revocations.c.note).where(revocations.c.at >= rules.now - REVOCATION_SHOWN).distinct()
     found = {CERTIFICATE + note: f"{note} Its claims went back to the queue." for note in connection.scalars(recent)}
     version = rules.version
@@ -51,7 +51,7 @@ def certificate_alerts(connection: Connection, rules: InForce) -> dict[str, str]
     return found
 
 
-def backlog_alerts(connection: Connection, rules: InForce) -> dict[str, str]:
+def backlog_alerts(connection: Connection, rules: ActiveRules) -> dict[str, str]:
     policy, queued = rules.policy, count(connection, sa.select(review_queue))
     needed, available = queued * policy.review_minutes / 60, policy.weekly_hours * max(1, policy.review_days) / 7
     message = (

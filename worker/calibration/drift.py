@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from schemas.labels import EXPERT_ROUTES, REJECTED_ROUTES
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
-from worker.calibration.in_force import DRIFT, InForce
-from worker.store.database import Record, records
+from worker.db.database import Record, records
+from worker.policy.rules import DRIFT, ActiveRules
 
 RECENT, BASELINE = timedelta(days=7), timedelta(days=28)
 BINS = 10
@@ -51,7 +51,7 @@ def changes(before: Tally, now: Tally) -> list[str]:
     return found
 
 
-def drift_alerts(connection: Connection, rules: InForce) -> dict[str, str]:
+def drift_alerts(connection: Connection, rules: ActiveRules) -> dict[str, str]:
     score_bin = sa.case(*((decisions.c.p_damaged < (i + 1) / BINS, i) for i in range(BINS - 1)), else_=BINS - 1)
     scored = (
         sa.select(

@@ -12,8 +12,8 @@ from scipy.optimize import minimize_scalar
 from schemas.certificates import Certificate, Group, TauVersion
 from schemas.policy import Policy
 from worker.calibration import rule
-from worker.calibration.in_force import CLEARING, FAST_TRACK, InForce, perils_key
-from worker.models.readout import log_odds
+from worker.inference.readout import log_odds
+from worker.policy.rules import CLEARING, FAST_TRACK, ActiveRules, perils_key
 
 # How long recalibration waits for an audit before it goes on and assumes the worst of it.
 GRACE = timedelta(days=14)
@@ -57,7 +57,7 @@ def complete_draws(audits: Sequence[Audit], now: datetime) -> Sequence[Audit]:
     return audits[: next(waiting, len(audits))]
 
 
-def issue(audits: Sequence[Audit], rules: InForce, restarts: Restarts, author: str) -> TauVersion:
+def issue(audits: Sequence[Audit], rules: ActiveRules, restarts: Restarts, author: str) -> TauVersion:
     """`audits` are those scored by the active bundle, in order of draw."""
     policy, now = rules.policy, rules.now
     recent = [audit for audit in audits if audit.drawn_at >= now - timedelta(days=policy.window_days)]
@@ -97,7 +97,7 @@ def issue(audits: Sequence[Audit], rules: InForce, restarts: Restarts, author: s
 
 
 def contradictions(
-    versions: Sequence[TauVersion], audits: Sequence[Audit], rules: InForce, restarts: Restarts
+    versions: Sequence[TauVersion], audits: Sequence[Audit], rules: ActiveRules, restarts: Restarts
 ) -> list[Contradiction]:
     """For each group and track, the oldest of `versions` (given oldest first) that audits drawn since disprove."""
     answered = _by_group(a for a in complete_draws(audits, rules.now) if a.damaged is not None)

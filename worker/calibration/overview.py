@@ -10,16 +10,17 @@ from sqlalchemy import Connection
 from schemas.certificates import Certificate
 from schemas.policy import Policy
 from schemas.tables.claims import claims
-from worker.calibration.in_force import CLEARING, InForce, in_force
 from worker.calibration.planning import plan
 from worker.calibration.rule import least_trials
 from worker.calibration.versions import load_audits
-from worker.models.roles import manifest_of
-from worker.store.database import count
+from worker.db.database import count
+from worker.policy.bundle_roles import manifest_of
+from worker.policy.current import active_rules
+from worker.policy.rules import CLEARING, ActiveRules
 
 
 def tau_overview(connection: Connection) -> dict[str, Any]:
-    rules = in_force(connection)
+    rules = active_rules(connection)
     version, policy = rules.version, rules.policy
     groups = [_group(rules, certificate) for certificate in (version.certificates if version else [])]
     fewest = min((g["more_damaged_needed"] for g in groups if g["more_damaged_needed"]), default=None)
@@ -40,7 +41,7 @@ def tau_overview(connection: Connection) -> dict[str, Any]:
     }
 
 
-def _group(rules: InForce, certificate: Certificate) -> dict[str, Any]:
+def _group(rules: ActiveRules, certificate: Certificate) -> dict[str, Any]:
     tau, why_not = rules.taus.get(certificate.group), certificate.why_not
     if tau is None and not why_not and rules.version:
         revoked = (rules.version.id, str(certificate.group), CLEARING) in rules.revoked
@@ -61,7 +62,7 @@ def plan_from_audits(connection: Connection, policy: Policy, claims_a_week: floa
     """All groups pooled, which is enough for planning and certifies nothing."""
     from worker.calibration.issuing import complete_draws
 
-    rules = replace(in_force(connection), policy=policy)
+    rules = replace(active_rules(connection), policy=policy)
     audits = complete_draws(load_audits(connection, rules, rules.bundle or ""), rules.now)
     if claims_a_week is None:
         recent = (claims.c.created_at >= rules.now - timedelta(weeks=4), claims.c.photos > 0)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from schemas.errors import BadInput
-from schemas.labels import DAMAGE_CODES, fold, is_healthy
+from schemas.labels import DAMAGE_CODES, is_healthy, normalise
 from schemas.policy import Policy
 from worker.calibration import rule
-from worker.tabular.reading import Row, Table, is_missing, read_table
+from worker.spreadsheets.reading import Row, Table, is_missing, read_table
 
 COLUMNS = {"p_damaged": ["p_damaged"], "damaged": ["damaged"], "damage": ["damage"], "claim": ["claim", "claim_id"]}
 YES, NO = {"1", "1_0", "1_00", "yes", "y", "true", "damaged"}, {"0", "0_0", "0_00", "no", "n", "false"}
@@ -21,7 +21,7 @@ Scored = tuple[float, bool | None]
 
 def read_scores(path: Path, claim_columns: Sequence[str] = ()) -> list[Scored]:
     """A claim has its highest score, and is damaged if any of its rows is. Without a claim column each row is one."""
-    table = read_table(path, {f"claim {name}": [fold(name)] for name in claim_columns} | COLUMNS)
+    table = read_table(path, {f"claim {name}": [normalise(name)] for name in claim_columns} | COLUMNS)
     label = "damaged" if "damaged" in table.columns else "damage"
     keys = [f"claim {name}" for name in claim_columns] or [field for field in ["claim"] if field in table.columns]
     if missing := [field.removeprefix("claim ") for field in ("p_damaged", label, *keys) if field not in table.columns]:
@@ -51,9 +51,9 @@ def _label(table: Table, row: Row, field: str) -> bool | None:
     text = table.get(row, field)
     if is_missing(text):
         return None
-    if fold(text) in NO or is_healthy(text):
+    if normalise(text) in NO or is_healthy(text):
         return False
-    if not text.startswith("-") and fold(text) in {*YES, *DAMAGE_CODES, *DAMAGE_CODES.values()}:
+    if not text.startswith("-") and normalise(text) in {*YES, *DAMAGE_CODES, *DAMAGE_CODES.values()}:
         return True
     raise table.error(row, f"{table.columns[field]} is {text!r}. Write 1 or 0, yes or no, or a code such as G or DR.")
 

@@ -10,25 +10,26 @@ from sqlalchemy import Connection
 
 from schemas.certificates import TauVersion
 from schemas.errors import BadInput
-from schemas.labels import Finding, fold
+from schemas.labels import Finding, normalise
 from schemas.tables.claims import claims
 from schemas.tables.governance import audits, revocations, tau_versions
 from worker.calibration import issuing
-from worker.calibration.in_force import InForce, in_force, recent_versions, version_numbered
 from worker.calibration.issuing import Audit, Restarts
-from worker.claims.dossier import audit_answers
+from worker.claims.context import audit_answers
 from worker.claims.refresh import refresh_due
-from worker.models.roles import manifest_of
-from worker.store.activity import record
-from worker.store.database import TAU_LOCK, Database, insert, lock, records
-from worker.store.policy import look_again
+from worker.db.activity import log_activity
+from worker.db.database import TAU_LOCK, Database, insert, lock, records
+from worker.policy.bundle_roles import manifest_of
+from worker.policy.current import active_rules, recent_versions, version_numbered
+from worker.policy.programme import mark_unsettled_claims_due
+from worker.policy.rules import ActiveRules
 
 log = logging.getLogger(__name__)
 
 MOST_VERSIONS_WATCHED = 400
 
 
-def load_audits(connection: Connection, rules: InForce, bundle: str | None) -> list[Audit]:
+def load_audits(connection: Connection, rules: ActiveRules, bundle: str | None) -> list[Audit]:
     """The window's audits in order of draw, each with its first blind answer. `bundle` None takes every bundle's."""
     recent = audits.c.drawn_at >= rules.now - timedelta(days=rules.policy.window_days)
     chosen = recent if bundle is None else sa.and_(recent, audits.c.bundle == bundle)
@@ -37,10 +38,10 @@ def load_audits(connection: Connection, rules: InForce, bundle: str | None) -> l
     for row in records(connection, sa.select(audits).where(chosen).order_by(audits.c.id)):
         answer = answers.get(row.claim_id)
         damaged = answer.finding == Finding.DAMAGED if answer else None
-        covered = bool(answer and damaged and fold(answer.cause or "") not in row.uncovered_perils.split(","))
+        covered = bool(answer and damaged and normalise(answer.cause or "") not in row.uncovered_perils.split(","))
         named = None
         if answer and answer.model_cause:
-            named = (answer.model_confidence, fold(answer.model_cause) == fold(answer.cause or ""))
+            named = (answer.model_confidence, normalise(answer.model_cause) == normalise(answer.cause or ""))
         group = rules.group(row.crop, row.single_photo, row.region)
         loaded.append(
             Audit(
@@ -64,13 +65,13 @@ def recalibrate(db: Database, author: str) -> TauVersion:
     revoke_contradicted(db)
     with db.write() as connection:
         lock(connection, TAU_LOCK)
-        rules = in_force(connection)
+        rules = active_rules(connection)
         version = issuing.issue(
             load_audits(connection, rules, rules.bundle or ""), rules, _restarts(connection), author
         )
         version = _store(connection, version, "recalibrate")
     if any(certificate.tau or certificate.fast_track for certificate in version.certificates):
-        db.transact(look_again)
+        db.transact(mark_unsettled_claims_due)
         refresh_due(db)
     return version
 
@@ -78,7 +79,7 @@ def recalibrate(db: Database, author: str) -> TauVersion:
 def revoke_contradicted(db: Database) -> list[issuing.Contradiction]:
     """Stops the machine settling claims of a contradicted group, and sends those that it settled back to people."""
     with db.read() as connection:
-        rules = in_force(connection)
+        rules = active_rules(connection)
         watched = [v for v in reversed(recent_versions(connection, MOST_VERSIONS_WATCHED)) if v.bundle == rules.bundle]
         fresh = load_audits(connection, rules, rules.bundle or "") if watched else []
         oldest = rules.now - timedelta(days=rules.policy.window_days)
@@ -105,7 +106,7 @@ def revoke_contradicted(db: Database) -> list[issuing.Contradiction]:
         )
         settled = (claims.c.decided_under >= version_id, claims.c.certificate_group == group)
         connection.execute(claims.update().where(*settled).values(due_at=rules.now))
-        record(connection, "cropclaim", "revoke", note)
+        log_activity(connection, "cropclaim", "revoke", note)
         log.warning("%s", note)
 
     for contradiction in found:
@@ -118,7 +119,7 @@ def revoke_contradicted(db: Database) -> list[issuing.Contradiction]:
 def set_ceiling(db: Database, ceiling: float | None, author: str, note: str) -> TauVersion:
     with db.write() as connection:
         lock(connection, TAU_LOCK)
-        rules = in_force(connection)
+        rules = active_rules(connection)
         if ceiling is not None:
             certified = (
                 [c.tau for c in rules.version.certificates if c.tau] if rules.version and not rules.lapsed else []
@@ -136,7 +137,7 @@ def roll_back(db: Database, author: str) -> TauVersion:
     """Undoes the last `tau set`. Certificates themselves are never rolled back."""
     with db.write() as connection:
         lock(connection, TAU_LOCK)
-        rules = in_force(connection)
+        rules = active_rules(connection)
         if not rules.version or not rules.version.earlier_ceilings:
             raise BadInput("There is no `tau set` to roll back.")
         *earlier, ceiling = rules.version.earlier_ceilings
@@ -163,7 +164,7 @@ def evidence_for(connection: Connection, claim_id: int) -> dict[str, Any] | None
 
 def _copy_with(
     connection: Connection,
-    rules: InForce,
+    rules: ActiveRules,
     ceiling: float | None,
     author: str,
     note: str,
@@ -190,7 +191,7 @@ def _copy_with(
     revoked = records(connection, sa.select(revocations).where(revocations.c.tau_version_id == base.id))
     if revoked:
         connection.execute(revocations.insert(), [vars(row) | {"tau_version_id": version.id} for row in revoked])
-    look_again(connection)
+    mark_unsettled_claims_due(connection)
     return version
 
 
@@ -203,7 +204,7 @@ def _store(connection: Connection, version: TauVersion, action: str) -> TauVersi
     version = version.model_copy(update={"id": connection.execute(stored.returning(tau_versions.c.id)).scalar_one()})
     certified = sum(certificate.tau is not None for certificate in version.certificates)
     ceiling = "" if version.ceiling is None else f", tau at most {version.ceiling:g}"
-    record(
+    log_activity(
         connection,
         version.author,
         action,

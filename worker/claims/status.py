@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from schemas.labels import ClaimStatus, Finding, Outcome, Task, fold
+from schemas.labels import ClaimStatus, Finding, Outcome, Task, normalise
 from schemas.reasons import Reason
 
 # Extents further apart than this are a disagreement.
@@ -48,14 +48,14 @@ class ClaimFacts:
         return not self.waiting and not self.missing and (self.declared_complete or self.quiet)
 
 
-class Standing(NamedTuple):
+class ClaimState(NamedTuple):
     status: ClaimStatus
     reason: Reason
     task: Task | None = None
     assessment_id: int | None = None
 
 
-def standing(claim: ClaimFacts) -> Standing:
+def claim_status(claim: ClaimFacts) -> ClaimState:
     if claim.appealed:
         return _queued(Reason.APPEAL, Task.APPEAL)
     if claim.answers:
@@ -69,35 +69,35 @@ def agree(one: Answer, other: Answer) -> bool:
     if one.finding != other.finding or one.finding == Finding.HEALTHY:
         return one.finding == other.finding
     apart = 0 if one.extent is None or other.extent is None else abs(one.extent - other.extent)
-    return fold(one.cause or "") == fold(other.cause or "") and apart <= EXTENT_TOLERANCE
+    return normalise(one.cause or "") == normalise(other.cause or "") and apart <= EXTENT_TOLERANCE
 
 
-def _queued(reason: Reason, task: Task = Task.REVIEW) -> Standing:
-    return Standing(ClaimStatus.IN_REVIEW, reason, task)
+def _queued(reason: Reason, task: Task = Task.REVIEW) -> ClaimState:
+    return ClaimState(ClaimStatus.IN_REVIEW, reason, task)
 
 
-def _by_people(claim: ClaimFacts) -> Standing:
+def _by_people(claim: ClaimFacts) -> ClaimState:
     last = claim.answers[-1]
     if last.finding == Finding.ESCALATE:
         return _queued(Reason.ESCALATED, Task.ESCALATION)
     if last.finding == Finding.RETAKE:
-        return Standing(ClaimStatus.RETAKE, Reason.RETAKE_ASKED)
+        return ClaimState(ClaimStatus.RETAKE, Reason.RETAKE_ASKED)
     earlier = [answer for answer in claim.answers[:-1] if answer.finding in (Finding.HEALTHY, Finding.DAMAGED)]
     if last.task != Task.ESCALATION and earlier and not agree(earlier[-1], last):
         return _queued(Reason.DISAGREEMENT, Task.ESCALATION)
     if last.wants_second_opinion:
         return _queued(Reason.SECOND_OPINION, Task.SECOND_OPINION)
     # An audit that is still owed to the certificate does not hold up the farmer.
-    return Standing(ClaimStatus.ASSESSED, Reason.ASSESSED, Task.AUDIT if claim.audit_pending else None, last.id)
+    return ClaimState(ClaimStatus.ASSESSED, Reason.ASSESSED, Task.AUDIT if claim.audit_pending else None, last.id)
 
 
-def _by_machine(claim: ClaimFacts) -> Standing:
+def _by_machine(claim: ClaimFacts) -> ClaimState:
     if not (claim.outcomes or claim.failed or claim.flagged):
         if claim.waiting:
-            return Standing(ClaimStatus.OPEN, Reason.SCORING)
+            return ClaimState(ClaimStatus.OPEN, Reason.SCORING)
         if claim.unusable:
-            return Standing(ClaimStatus.RETAKE, Reason.NO_USABLE_PHOTO)
-        return Standing(ClaimStatus.OPEN, Reason.PHOTOS_MISSING if claim.missing else Reason.EMPTY)
+            return ClaimState(ClaimStatus.RETAKE, Reason.NO_USABLE_PHOTO)
+        return ClaimState(ClaimStatus.OPEN, Reason.PHOTOS_MISSING if claim.missing else Reason.EMPTY)
     if claim.flagged:
         return _queued(Reason.FLAGGED)
     if claim.ever_answered:
@@ -107,20 +107,20 @@ def _by_machine(claim: ClaimFacts) -> Standing:
 
     may_settle = claim.complete and not (claim.stands_alone or claim.drawn_for_audit or claim.failed)
     if claim.settled_by_machine == Reason.FAST_TRACK or (may_settle and claim.passes_fast_track):
-        return Standing(ClaimStatus.ASSESSED, Reason.FAST_TRACK)
+        return ClaimState(ClaimStatus.ASSESSED, Reason.FAST_TRACK)
     if concern := _concern(claim):
         return _queued(concern)
     if claim.settled_by_machine == Reason.CLEARED and not claim.missing:
-        return Standing(ClaimStatus.NO_DAMAGE_FOUND, Reason.CLEARED)
+        return ClaimState(ClaimStatus.NO_DAMAGE_FOUND, Reason.CLEARED)
     if claim.tau is None or claim.drawn_for_audit:
         return _queued(Reason.NO_CERTIFICATE)
     if claim.score is None or not claim.score < claim.tau:
         return _queued(Reason.ABOVE_TAU)
     if may_settle:
-        return Standing(ClaimStatus.NO_DAMAGE_FOUND, Reason.CLEARED)
+        return ClaimState(ClaimStatus.NO_DAMAGE_FOUND, Reason.CLEARED)
     if claim.missing:
-        return _queued(Reason.PHOTOS_MISSING) if claim.quiet else Standing(ClaimStatus.OPEN, Reason.PHOTOS_MISSING)
-    return Standing(ClaimStatus.OPEN, Reason.SCORING if claim.waiting else Reason.NOT_COMPLETE)
+        return _queued(Reason.PHOTOS_MISSING) if claim.quiet else ClaimState(ClaimStatus.OPEN, Reason.PHOTOS_MISSING)
+    return ClaimState(ClaimStatus.OPEN, Reason.SCORING if claim.waiting else Reason.NOT_COMPLETE)
 
 
 def _concern(claim: ClaimFacts) -> Reason | None:

@@ -12,11 +12,11 @@ from urllib.parse import unquote_plus
 from schemas import limits
 from schemas.errors import BadInput
 from schemas.settings import Settings
+from worker.db.database import Database
 from worker.intake.ledger import enter, mark_removed
 from worker.intake.listing import is_photo, may_be_photo
-from worker.intake.names import is_litter
+from worker.storage.names import is_litter
 from worker.storage.sources import S3, open_writable, parse_source
-from worker.store.database import Database
 
 log = logging.getLogger(__name__)
 

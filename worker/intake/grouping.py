@@ -6,34 +6,34 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Tie
+from schemas.labels import GroupedBy
 from schemas.tables.claims import claim_folders, claims
 from schemas.tables.ledger import photos
 from worker import clock
-from worker.claims.dossier import load_claims
+from worker.claims.context import load_claims
 from worker.claims.refresh import claims_with_copies
-from worker.intake.names import comparable
+from worker.db.bulk import update_each
+from worker.db.database import in_values
+from worker.storage.names import comparable
 from worker.storage.sources import Source
-from worker.store.bulk import update_each
-from worker.store.database import among
 
 
-class Home(NamedTuple):
+class PathClaim(NamedTuple):
     """The claim that a photo's place suggests. The key holds the whole path, so equal names never merge."""
 
     key: str
     name: str
-    tie: Tie
+    tie: GroupedBy
 
 
-def home_of(source: Source, key: str) -> Home:
+def claim_from_path(source: Source, key: str) -> PathClaim:
     path = key.removeprefix(source.prefix)
-    alone, in_folder = home_keys(source.bucket, key)
+    alone, in_folder = path_claim_keys(source.bucket, key)
     folder = path.rpartition("/")[0]
-    return Home(in_folder, folder, Tie.FOLDER) if folder else Home(alone, path, Tie.ALONE)
+    return PathClaim(in_folder, folder, GroupedBy.FOLDER) if folder else PathClaim(alone, path, GroupedBy.ALONE)
 
 
-def home_keys(bucket: str, key: str) -> tuple[str, str]:
+def path_claim_keys(bucket: str, key: str) -> tuple[str, str]:
     """The keys of a photo's own claim and of its folder's."""
     return f"photo:{bucket}:{key}", folder_key(Source(bucket, key.rpartition("/")[0] + "/"))
 
@@ -42,18 +42,18 @@ def folder_key(folder: Source) -> str:
     return f"folder:{folder.bucket}:{folder.prefix}"
 
 
-def new_claim(key: str, name: str, source: Source, tie: Tie) -> dict[str, object]:
+def new_claim(key: str, name: str, source: Source, tie: GroupedBy) -> dict[str, object]:
     names = {"name": name, "search_name": comparable(name)}
     return names | {"key": key, "source": str(source), "tie": tie.value, "created_at": clock.now()}
 
 
-def claims_for(connection: Connection, source: Source, homes: Iterable[Home]) -> tuple[dict[str, int], set[int]]:
+def claims_for(connection: Connection, source: Source, homes: Iterable[PathClaim]) -> tuple[dict[str, int], set[int]]:
     """The claim of each home's key, made where there is none, and those that existed. Needs the intake lock."""
     wanted = {home.key: home for home in homes}
     found: dict[str, int] = {}
     renamed = []
     for row in connection.execute(
-        sa.select(*claims.c["key", "id", "name"]).where(among(connection, claims.c.key, wanted))
+        sa.select(*claims.c["key", "id", "name"]).where(in_values(connection, claims.c.key, wanted))
     ):
         found[row.key] = row.id
         # Seen from further up, "c1" becomes "north/c1", and no longer looks the same as "south/c1".
@@ -62,7 +62,7 @@ def claims_for(connection: Connection, source: Source, homes: Iterable[Home]) ->
     if renamed:
         load_claims(connection, [row["id"] for row in renamed], lock=True)
         update_each(connection, claims, renamed)
-    adopted = sa.select(claim_folders).where(among(connection, claim_folders.c.key, wanted))
+    adopted = sa.select(claim_folders).where(in_values(connection, claim_folders.c.key, wanted))
     found |= {row.key: row.claim_id for row in connection.execute(adopted)}
     existed = set(found.values())
     if missing := [new_claim(h.key, h.name, source, h.tie) for key, h in wanted.items() if key not in found]:
@@ -71,11 +71,11 @@ def claims_for(connection: Connection, source: Source, homes: Iterable[Home]) ->
     return found, existed
 
 
-def move_photos(connection: Connection, moves: Mapping[int, int], tie: Tie) -> set[int]:
+def move_photos(connection: Connection, moves: Mapping[int, int], tie: GroupedBy) -> set[int]:
     """Moves each photo to its claim. Returns the claims that need a refresh."""
     if not moves:
         return set()
-    left = connection.scalars(sa.select(photos.c.claim_id).where(among(connection, photos.c.id, moves)))
+    left = connection.scalars(sa.select(photos.c.claim_id).where(in_values(connection, photos.c.id, moves)))
     touched = {*left, *moves.values(), *claims_with_copies(connection, moves)}
     load_claims(connection, touched, lock=True)
     update_each(connection, photos, [{"id": p, "claim_id": claim, "tie": tie.value} for p, claim in moves.items()])

@@ -11,21 +11,21 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Presence, Tie, fold
+from schemas.labels import GroupedBy, StorageState, normalise
 from schemas.tables.claims import claim_folders, claims
 from schemas.tables.ledger import manifest_rows, photos
 from worker import clock
-from worker.claims.dossier import load_claims
+from worker.claims.context import load_claims
 from worker.claims.refresh import refresh_claims
+from worker.db.bulk import update_each
+from worker.db.database import Database, Query, count, in_values, insert, lock, starts_with
 from worker.intake.grouping import folder_key, move_photos, new_claim
 from worker.intake.ledger import INTAKE
 from worker.intake.listing import in_source
 from worker.intake.manifest import ClaimManifest, ListedClaim
 from worker.intake.matching import MOST_MATCHED_AT_ONCE, match_names
-from worker.intake.names import file_name
+from worker.storage.names import file_name
 from worker.storage.sources import Source
-from worker.store.bulk import update_each
-from worker.store.database import Database, Query, among, count, insert, lock, starts_with
 
 FIELDS = (
     "plot",
@@ -51,7 +51,7 @@ class Mismatches:
 
 def claim_key(name: str, season: str) -> str:
     """The insurer's own ids hold across sources."""
-    return "claim:" + json.dumps([name, fold(season)], ensure_ascii=False)
+    return "claim:" + json.dumps([name, normalise(season)], ensure_ascii=False)
 
 
 def import_manifest(db: Database, source: Source, manifest: ClaimManifest) -> None:
@@ -86,7 +86,7 @@ def _store(
         for row in claim.photos.values()
     ]
     blank = manifest_rows.c.photo == ""
-    connection.execute(manifest_rows.delete().where(among(connection, manifest_rows.c.claim_id, ids), blank))
+    connection.execute(manifest_rows.delete().where(in_values(connection, manifest_rows.c.claim_id, ids), blank))
     if rows:
         new = insert(connection, manifest_rows)
         identity = ["claim_id", "bucket", "prefix", "photo"]
@@ -103,11 +103,11 @@ def store_claims(connection: Connection, source: Source, listed: Sequence[Listed
     """Makes or updates the claims, and returns their ids. A field that is not given keeps its value."""
     keys = [claim_key(claim.name, claim.season) for claim in listed]
     made = [
-        new_claim(key, claim.name, source, Tie.MANIFEST) | {"season": claim.season or None}
+        new_claim(key, claim.name, source, GroupedBy.MANIFEST) | {"season": claim.season or None}
         for key, claim in zip(keys, listed, strict=True)
     ]
     connection.execute(insert(connection, claims).on_conflict_do_nothing(), made)
-    ids = connection.scalars(sa.select(claims.c.id).where(among(connection, claims.c.key, keys))).all()
+    ids = connection.scalars(sa.select(claims.c.id).where(in_values(connection, claims.c.key, keys))).all()
     stored = {claim.key: claim for claim in load_claims(connection, ids, lock=True)}
     updates = [
         {name: getattr(stored[key], name) for name in ("id", "declared_complete", "extra", *FIELDS)} | claim.fields
@@ -125,8 +125,8 @@ def _adopt_folders(connection: Connection, folders: dict[str, int]) -> set[int]:
     connection.execute(
         new.on_conflict_do_update(index_elements=["key"], set_={"claim_id": new.excluded.claim_id}), adoptions
     )
-    inside = sa.select(photos.c.id, claims.c.key).join(claims).where(among(connection, claims.c.key, folders))
-    return move_photos(connection, {row.id: folders[row.key] for row in connection.execute(inside)}, Tie.FOLDER)
+    inside = sa.select(photos.c.id, claims.c.key).join(claims).where(in_values(connection, claims.c.key, folders))
+    return move_photos(connection, {row.id: folders[row.key] for row in connection.execute(inside)}, GroupedBy.FOLDER)
 
 
 def unmatched_rows(source: Source | None = None) -> Query:
@@ -149,7 +149,7 @@ def mismatches(connection: Connection, source: Source, manifest: ClaimManifest) 
     unlisted = (
         sa.select(photos.c.key)
         .join(claims)
-        .where(in_source(source), photos.c.presence == Presence.PRESENT, tie != Tie.MANIFEST)
+        .where(in_source(source), photos.c.presence == StorageState.PRESENT, tie != GroupedBy.MANIFEST)
     )
     return Mismatches(
         count(connection, rows),

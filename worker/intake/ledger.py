@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import PhotoState, Presence, Tie
+from schemas.labels import GroupedBy, PhotoState, StorageState
 from schemas.tables.claims import claims
 from schemas.tables.ledger import BACK_IN_QUEUE, photos
 from worker import clock
-from worker.claims.dossier import load_claims
+from worker.claims.context import load_claims
 from worker.claims.refresh import refresh_claims
-from worker.intake.grouping import claims_for, home_of, move_photos
+from worker.db.database import Database, Record, in_values, lock, records
+from worker.intake.grouping import claim_from_path, claims_for, move_photos
 from worker.intake.matching import match_names
-from worker.intake.names import file_name
 from worker.storage.base import StoredFile
+from worker.storage.names import file_name
 from worker.storage.sources import Source
-from worker.store.database import Database, Record, among, lock, records
 
 INTAKE = "intake"
 
@@ -44,7 +44,7 @@ def compare(connection: Connection, source: Source, files: Sequence[StoredFile])
         claims.c.tie.label("claim_tie"),
         claims.c.name.label("claim_name"),
     ).join(claims, claims.c.id == photos.c.claim_id)
-    keys = among(connection, photos.c.key, [file.key for file in files])
+    keys = in_values(connection, photos.c.key, [file.key for file in files])
     versions = defaultdict(list)
     for row in records(connection, query.where(photos.c.bucket == source.bucket, keys)):
         versions[row.key].append(row)
@@ -54,15 +54,17 @@ def compare(connection: Connection, source: Source, files: Sequence[StoredFile])
         rows = versions[file.key]
         if same := next((row for row in rows if row.version == file.version), None):
             result.known.append(same.id)
-            result.returned += [same] if same.presence != Presence.PRESENT else []
+            result.returned += [same] if same.presence != StorageState.PRESENT else []
         else:
             result.new.append(file)
         result.replaced += [
-            row for row in rows if row is not same and row.presence in (Presence.PRESENT, Presence.REMOVED)
+            row for row in rows if row is not same and row.presence in (StorageState.PRESENT, StorageState.REMOVED)
         ]
         folder = file.key.removeprefix(source.prefix).rpartition("/")[0]
         for row in rows if folder else ():
-            if row.claim_tie == Tie.ALONE or (row.claim_tie == Tie.FOLDER and len(folder) > len(row.claim_name)):
+            if row.claim_tie == GroupedBy.ALONE or (
+                row.claim_tie == GroupedBy.FOLDER and len(folder) > len(row.claim_name)
+            ):
                 result.regrouped.append(row)
     return result
 
@@ -77,23 +79,23 @@ def _enter(connection: Connection, source: Source, files: list[StoredFile], fres
     lock(connection, INTAKE)
     found = compare(connection, source, files)
     # A new version of a photo stays in the claim that the old one was in.
-    inherited = {row.key: row for row in found.replaced if row.claim_tie != Tie.ALONE}
+    inherited = {row.key: row for row in found.replaced if row.claim_tie != GroupedBy.ALONE}
     keys = [file.key for file in found.new if file.key not in inherited] + [row.key for row in found.regrouped]
-    homes = {key: home_of(source, key) for key in keys}
+    homes = {key: claim_from_path(source, key) for key in keys}
     claim_of, touched = claims_for(connection, source, homes.values())
     touched |= {row.claim_id for row in found.returned + found.replaced}
     load_claims(connection, touched, lock=True)
 
     def mark(rows: list[Record], *conditions: sa.ColumnElement[bool], **values: object) -> None:
         if rows:
-            chosen = among(connection, photos.c.id, [row.id for row in rows])
+            chosen = in_values(connection, photos.c.id, [row.id for row in rows])
             connection.execute(photos.update().where(chosen, *conditions).values(values))
 
-    mark(found.replaced, presence=Presence.REPLACED)
-    mark(found.returned, presence=Presence.PRESENT)
+    mark(found.replaced, presence=StorageState.REPLACED)
+    mark(found.returned, presence=StorageState.PRESENT)
     mark(found.returned, photos.c.state == PhotoState.FAILED, **BACK_IN_QUEUE)
-    moves = {row.id: claim_of[homes[row.key].key] for row in found.regrouped if row.claim_tie == Tie.ALONE}
-    touched |= move_photos(connection, moves, Tie.FOLDER)
+    moves = {row.id: claim_of[homes[row.key].key] for row in found.regrouped if row.claim_tie == GroupedBy.ALONE}
+    touched |= move_photos(connection, moves, GroupedBy.FOLDER)
 
     shared = {"bucket": source.bucket, "received_at": clock.now(), "fresh": fresh, "bundle": bundle}
     rows = []
@@ -112,5 +114,9 @@ def _enter(connection: Connection, source: Source, files: list[StoredFile], fres
 
 def mark_removed(connection: Connection, bucket: str, keys: Collection[str]) -> None:
     """A removed photo leaves reports of its source. Its decision, and its weight in its claim, stay."""
-    chosen = (photos.c.bucket == bucket, among(connection, photos.c.key, keys), photos.c.presence == Presence.PRESENT)
-    connection.execute(photos.update().where(*chosen).values(presence=Presence.REMOVED))
+    chosen = (
+        photos.c.bucket == bucket,
+        in_values(connection, photos.c.key, keys),
+        photos.c.presence == StorageState.PRESENT,
+    )
+    connection.execute(photos.update().where(*chosen).values(presence=StorageState.REMOVED))

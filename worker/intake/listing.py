@@ -4,20 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
+from more_itertools import chunked
 
 from schemas import limits
 from schemas.errors import BadInput
-from schemas.labels import Presence
+from schemas.labels import StorageState
 from schemas.settings import Settings
 from schemas.tables.ledger import photos
-from worker.batching import batched
+from worker.db.database import Database, starts_with
+from worker.images.errors import Unreadable
 from worker.intake.ledger import compare, enter, mark_removed
 from worker.intake.matching import MOST_MATCHED_AT_ONCE
-from worker.intake.names import PHOTO_SIGNATURE, has_no_known_type, is_litter, is_photo_name
-from worker.photos.errors import Unreadable
 from worker.storage.base import Bucket, Gone, StoredFile
+from worker.storage.names import PHOTO_SIGNATURE, has_no_known_type, is_litter, is_photo_name
 from worker.storage.sources import Source, open_bucket
-from worker.store.database import Database, starts_with
 
 KEYS_A_QUERY = 1000
 # A listing that finds more new photos than this at once has found a backlog.
@@ -73,7 +73,7 @@ def list_source(
         waiting.clear()
 
     new = 0
-    for chunk in batched(bucket.files(source.prefix), KEYS_A_QUERY):
+    for chunk in chunked(bucket.files(source.prefix), KEYS_A_QUERY):
         files = []
         for file in chunk:
             if is_litter(path := file.key.removeprefix(source.prefix)):
@@ -105,10 +105,10 @@ def list_source(
 
 
 def _mark_unseen(db: Database, source: Source, last_id: int, seen: bytearray) -> None:
-    present = sa.select(*photos.c["id", "key"]).where(in_source(source), photos.c.presence == Presence.PRESENT)
+    present = sa.select(*photos.c["id", "key"]).where(in_source(source), photos.c.presence == StorageState.PRESENT)
     with db.read() as reading:
         rows = reading.execute(present.where(photos.c.id <= last_id).execution_options(yield_per=10_000))
         unseen = (key for photo_id, key in rows if not seen[photo_id // 8] >> photo_id % 8 & 1)
-        for keys in batched(unseen, KEYS_A_QUERY):
+        for keys in chunked(unseen, KEYS_A_QUERY):
             with db.write() as connection:
                 mark_removed(connection, source.bucket, keys)

@@ -9,11 +9,11 @@ from urllib.parse import unquote, urlsplit
 
 from schemas import limits
 from schemas.errors import BadInput
-from schemas.labels import fold
-from worker.intake.names import PHOTO_SUFFIXES, eotg_plot, is_photo_name
-from worker.photos.exif import known_place
-from worker.tabular.dates import DateOrder, read_dates
-from worker.tabular.reading import Aliases, Row, Table, is_missing
+from schemas.labels import normalise
+from worker.images.exif import known_place
+from worker.spreadsheets.dates import DateOrder, read_dates
+from worker.spreadsheets.reading import Aliases, Row, Table, is_missing
+from worker.storage.names import PHOTO_SUFFIXES, eotg_plot, is_photo_name
 
 COLUMNS: Aliases = {
     "photo": [
@@ -87,10 +87,12 @@ class ClaimManifest:
 
 def aliases_with(mapping: Mapping[str, str]) -> Aliases:
     """`mapping` gives the user's own header for a field."""
-    fields = {("insured_crop" if fold(name) == "crop" else fold(name)): header for name, header in mapping.items()}
+    fields = {
+        ("insured_crop" if normalise(name) == "crop" else normalise(name)): header for name, header in mapping.items()
+    }
     if unknown := [name for name in fields if name not in COLUMNS]:
         raise BadInput(f"A manifest has no field {unknown[0]!r}. Choose from: {', '.join(COLUMNS)}.")
-    own = {name: [fold(header)] for name, header in fields.items()}
+    own = {name: [normalise(header)] for name, header in fields.items()}
     return own | {name: spellings for name, spellings in COLUMNS.items() if name not in own}
 
 
@@ -107,7 +109,7 @@ def read_claims(tables: Sequence[Table], order: DateOrder | None) -> ClaimManife
             photos = [_reference(part) for header in photo_columns for part in _split(row.cells.get(header, ""))]
             if name := _claim_name(table, row, photos):
                 season = _text(table, row, "season")
-                claim = claims.setdefault((name, fold(season)), ListedClaim(name, season))
+                claim = claims.setdefault((name, normalise(season)), ListedClaim(name, season))
                 place = _place(table, row)
                 _merge_fields(claim, table, row, dates, place, photos)
                 extra = {header: cell for header, cell in row.cells.items() if header not in known}
@@ -123,7 +125,7 @@ def read_claims(tables: Sequence[Table], order: DateOrder | None) -> ClaimManife
 def _photo_columns(table: Table) -> list[str]:
     def is_twin(header: str) -> bool:
         """KoboToolbox repeats each photo as a URL, and ACRE's tables give each a second name."""
-        return (header.upper().endswith("_URL") and header[:-4] in table.headers) or fold(header) == "new_name"
+        return (header.upper().endswith("_URL") and header[:-4] in table.headers) or normalise(header) == "new_name"
 
     named = [table.columns["photo"]] if "photo" in table.columns else []
     return named + [h for h in _holding(table, lambda cell: is_photo_name(_reference(cell))) if not is_twin(h)]
@@ -175,7 +177,7 @@ def _claim_name(table: Table, row: Row, photos: list[str]) -> str:
         if column := table.columns.get("claim") or table.columns.get("plot"):
             raise table.error(row, f"{photos[0]} has no {column}.")
         raise BadInput(f"{table.name} has no claim or plot column. Name yours with --column claim=HEADER.")
-    return name if photos or fold(name) not in FOOTERS else ""
+    return name if photos or normalise(name) not in FOOTERS else ""
 
 
 def _place(table: Table, row: Row) -> tuple[float, float] | None:
@@ -199,7 +201,7 @@ def _merge_fields(
     place: tuple[float, float] | None,
     photos: list[str],
 ) -> None:
-    complete = fold(table.get(row, "complete"))
+    complete = normalise(table.get(row, "complete"))
     if complete not in YES | NO:
         raise table.error(row, f"{table.columns['complete']} is {table.get(row, 'complete')!r}. Write yes or no.")
     given: dict[str, Any] = {
@@ -209,7 +211,7 @@ def _merge_fields(
     given["plot"] = _plot(table, row, photos)
     for name, value in given.items():
         earlier = claim.fields.setdefault(name, value) if value else value
-        if name in MUST_AGREE and fold(str(earlier)) != fold(str(value)):
+        if name in MUST_AGREE and normalise(str(earlier)) != normalise(str(value)):
             raise table.error(row, f"claim {claim.name} has {name} {value}, but an earlier row says {earlier}.")
     if given["season_start"] and given["season_end"] and given["season_start"] > given["season_end"]:
         raise table.error(row, "the season ends before it starts.")

@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Presence, Tie
+from schemas.labels import GroupedBy, StorageState
 from schemas.tables.claims import claims
 from schemas.tables.ledger import manifest_rows, photos
-from worker.intake.grouping import claims_for, home_of, move_photos
-from worker.intake.names import comparable
+from worker.db.bulk import update_each
+from worker.db.database import Record, in_values, records
+from worker.intake.grouping import claim_from_path, claims_for, move_photos
+from worker.storage.names import comparable
 from worker.storage.sources import Source
-from worker.store.bulk import update_each
-from worker.store.database import Record, among, records
 
 # Each match looks at all photos of the same name, and every phone writes IMG_0001.jpg. So a large import doubles its
 # batches, up to this many photos, which hold the intake lock for a few seconds.
@@ -26,12 +26,12 @@ def match_names(connection: Connection, bucket: str, names: Collection[str]) -> 
     """Ties the photos with these file names to their manifests' claims. Returns the claims that need a refresh."""
     listed = sa.select(manifest_rows, claims.c.name.label("claim_name"), claims.c.plot).join(claims)
     rows = records(
-        connection, listed.where(manifest_rows.c.bucket == bucket, among(connection, manifest_rows.c.name, names))
+        connection, listed.where(manifest_rows.c.bucket == bucket, in_values(connection, manifest_rows.c.name, names))
     )
     if not rows:
         return set()
     named = sa.select(*photos.c["id", "key", "name", "claim_id", "tie", "presence"]).order_by(photos.c.id)
-    wanted = among(connection, photos.c.name, {row.name for row in rows})
+    wanted = in_values(connection, photos.c.name, {row.name for row in rows})
     versions: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for photo in records(connection, named.where(wanted, photos.c.bucket == bucket)):
         versions[photo.name][photo.key].append(photo)
@@ -45,7 +45,7 @@ def match_names(connection: Connection, bucket: str, names: Collection[str]) -> 
         found = candidates(namesakes, [key for key in versions[name] if key.startswith(prefix)], prefix)
         for row, keys in zip(namesakes, found, strict=True):
             # A photo that was moved leaves its old key behind in the ledger.
-            keys = [key for key in keys if any(v.presence == Presence.PRESENT for v in versions[name][key])] or keys
+            keys = [key for key in keys if any(v.presence == StorageState.PRESENT for v in versions[name][key])] or keys
             matches[row.id] = (None, AMBIGUOUS if keys else None)
             if len(keys) == 1:
                 claimants[name, keys[0]].append(row)
@@ -59,12 +59,12 @@ def match_names(connection: Connection, bucket: str, names: Collection[str]) -> 
             matches[row.id] = (versions[name][key][-1].id, None) if len(winners) == 1 else (None, CONTESTED)
         if len(winners) == 1:
             claim = winners.pop()
-            moves |= {v.id: claim for v in versions[name][key] if (v.claim_id, v.tie) != (claim, Tie.MANIFEST)}
+            moves |= {v.id: claim for v in versions[name][key] if (v.claim_id, v.tie) != (claim, GroupedBy.MANIFEST)}
 
     changed = [row for row in rows if (row.photo_id, row.problem) != matches[row.id]]
     updates = [{"id": row.id, "photo_id": matches[row.id][0], "problem": matches[row.id][1]} for row in changed]
     update_each(connection, manifest_rows, updates)
-    touched = move_photos(connection, moves, Tie.MANIFEST) | {row.claim_id for row in changed}
+    touched = move_photos(connection, moves, GroupedBy.MANIFEST) | {row.claim_id for row in changed}
 
     # A match by name alone is undone when a better photo, or a rival, turns up.
     still_matched = {photo_id for photo_id, _ in matches.values()}
@@ -72,7 +72,7 @@ def match_names(connection: Connection, bucket: str, names: Collection[str]) -> 
     for row in (row for row in changed if row.photo_id in key_of):
         same = versions[row.name][key_of[row.photo_id]]
         if same[-1].id not in still_matched:
-            home = home_of(source := Source(bucket, row.prefix), same[0].key)
+            home = claim_from_path(source := Source(bucket, row.prefix), same[0].key)
             claim = claims_for(connection, source, [home])[0][home.key]
             touched |= move_photos(connection, {photo.id: claim for photo in same}, home.tie)
     return touched

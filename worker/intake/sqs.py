@@ -9,9 +9,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from schemas.errors import BadInput, Unavailable
 from schemas.settings import Settings
+from worker.db.database import Database
 from worker.intake.events import receive
 from worker.storage.s3 import aws_client
-from worker.store.database import Database
 
 log = logging.getLogger(__name__)
 

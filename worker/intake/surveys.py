@@ -7,14 +7,14 @@ from pathlib import Path
 
 from schemas import limits
 from schemas.errors import BadInput
-from schemas.labels import fold
+from schemas.labels import normalise
 from worker.intake.manifest import COLUMNS, ClaimManifest, aliases_with, read_claims
-from worker.intake.names import is_litter
+from worker.spreadsheets.dates import DateOrder
+from worker.spreadsheets.reading import Row, Table, match_columns, parse_tables, read_bytes
 from worker.storage.archive import Archive
 from worker.storage.folder import path_of
+from worker.storage.names import is_litter
 from worker.storage.sources import FOLDER, ZIP, Source
-from worker.tabular.dates import DateOrder
-from worker.tabular.reading import Row, Table, match_columns, parse_tables, read_bytes
 
 
 def read_manifest(
@@ -27,7 +27,7 @@ def parse_manifest(files: Mapping[str, bytes], columns: Mapping[str, str], order
     aliases = aliases_with(columns)
     tables = [table for name, data in files.items() for table in parse_tables(name, data, aliases)]
     for field, header in columns.items():
-        if tables and not any(match_columns(table.headers, {field: [fold(header)]}) for table in tables):
+        if tables and not any(match_columns(table.headers, {field: [normalise(header)]}) for table in tables):
             raise BadInput(f"{tables[0].name} has no column {header!r}. It has: {', '.join(tables[0].headers)}.")
     joined = _join_repeats(tables)
     # A workbook may hold other sheets, such as notes or a summary, beside those that list claims.

@@ -12,25 +12,25 @@ from functools import partial
 from typing import IO, Any
 
 import sqlalchemy as sa
+from more_itertools import chunked
 
 from schemas import limits
 from schemas.errors import BadInput, TooLarge
 from schemas.settings import Settings
 from schemas.tables.claims import claims
 from schemas.tables.ledger import photos
-from worker.batching import batched
+from worker.db.activity import log_activity
+from worker.db.database import Database, records
 from worker.intake.importing import import_manifest, mismatches
 from worker.intake.ledger import enter
 from worker.intake.listing import KEYS_A_QUERY, MOST_FRESH, in_source
 from worker.intake.manifest import ClaimManifest, ListedClaim, ListedPhoto
-from worker.intake.names import PHOTO_SIGNATURE, is_litter, is_photo_name
 from worker.intake.surveys import parse_manifest
+from worker.spreadsheets.dates import DateOrder
 from worker.storage.archive import Archive, plain_path
 from worker.storage.base import StoredFile
+from worker.storage.names import PHOTO_SIGNATURE, is_litter, is_photo_name
 from worker.storage.sources import open_writable, own_storage
-from worker.store.activity import record
-from worker.store.database import Database, records
-from worker.tabular.dates import DateOrder
 
 LONGEST_PATH, LONGEST_NAME = 600, 255
 
@@ -81,15 +81,15 @@ def receive_upload(
 
     stored: list[StoredFile] = []
     with ThreadPoolExecutor(8) as pool:
-        for paths in batched(contents, 8):
+        for paths in chunked(contents, 8):
             stored += pool.map(store, paths, [contents[path][1].read(limits.PHOTO_BYTES) for path in paths])
     if manifest:
         import_manifest(db, source, manifest)
-    new = sum(enter(db, source, some, fresh=len(stored) <= MOST_FRESH) for some in batched(stored, KEYS_A_QUERY))
+    new = sum(enter(db, source, some, fresh=len(stored) <= MOST_FRESH) for some in chunked(stored, KEYS_A_QUERY))
     with db.write() as connection:
         holding = claims.c.id.in_(sa.select(photos.c.claim_id).where(in_source(source)))
         connection.execute(claims.update().where(holding, claims.c.submitter.is_(None)).values(submitter=author))
-        record(connection, author, "upload", f"{len(stored)} photos, {new} new")
+        log_activity(connection, author, "upload", f"{len(stored)} photos, {new} new")
         return {
             "photos": len(stored),
             "new": new,

@@ -8,13 +8,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Outcome, PhotoState, Presence
+from schemas.labels import Outcome, PhotoState, StorageState
 from schemas.reasons import REASON_WORDS, Reason
 from schemas.tables.claims import assessments, claims, payments
 from schemas.tables.ledger import decisions, manifest_rows, photos
+from worker.db.database import Query
 from worker.intake.listing import in_source
 from worker.storage.sources import Source, address
-from worker.store.database import Query
 
 CLAIM_FIELDS = ("plot", "farmer", "season", "insured_crop", "region", "submitter")
 PHOTO_COLUMNS = (
@@ -57,7 +57,7 @@ class Filters:
 
     def of_photos(self) -> list[sa.ColumnElement[bool]]:
         wanted = (
-            sa.and_(in_source(self.source), photos.c.presence == Presence.PRESENT) if self.source else None,
+            sa.and_(in_source(self.source), photos.c.presence == StorageState.PRESENT) if self.source else None,
             OUTCOME.in_([self.outcome]) if self.outcome else None,
             photos.c.state == self.state if self.state else None,
             photos.c.flags != "" if self.flagged else None,

@@ -12,10 +12,10 @@ from schemas.tables.claims import claims, review_queue
 from schemas.tables.governance import alerts
 from schemas.tables.ledger import expert_load, manifest_rows, photos
 from worker import clock
-from worker.models.roles import SHADOW, bundle_in_role
-from worker.scoring.leases import FAILED, WAITING
-from worker.scoring.presence import live_workers
-from worker.store.database import count, tally
+from worker.db.database import count, count_by
+from worker.policy.bundle_roles import SHADOW, bundle_in_role
+from worker.scoring.queue.heartbeat import live_workers
+from worker.scoring.queue.leases import FAILED, WAITING
 
 
 def reconciliation(connection: Connection) -> dict[str, int]:
@@ -45,13 +45,13 @@ def status(connection: Connection, settings: Settings) -> dict[str, Any]:
         **reconciliation(connection),
         "oldest_waiting": oldest
         and {"photo": oldest.key, "seconds": round((now - oldest.received_at).total_seconds())},
-        "waiting_because": tally(connection, sa.select(photos.c.error).where(WAITING, photos.c.error.is_not(None))),
-        "failed_because": tally(connection, sa.select(photos.c.error).where(FAILED)),
+        "waiting_because": count_by(connection, sa.select(photos.c.error).where(WAITING, photos.c.error.is_not(None))),
+        "failed_because": count_by(connection, sa.select(photos.c.error).where(FAILED)),
         "rows_without_photo": count(
             connection, sa.select(manifest_rows.c.id).where(manifest_rows.c.photo_id.is_(None))
         ),
-        "claims": tally(connection, sa.select(claims.c.status).where(claims.c.reason != Reason.EMPTY)),
-        "queue": tally(connection, sa.select(review_queue.c.task)),
+        "claims": count_by(connection, sa.select(claims.c.status).where(claims.c.reason != Reason.EMPTY)),
+        "queue": count_by(connection, sa.select(review_queue.c.task)),
         "oldest_queued_seconds": queued_since and round((now - queued_since).total_seconds()),
         "expert_load": {
             "days": 7,

@@ -23,9 +23,9 @@ from schemas.tables.claims import (
 )
 from schemas.tables.governance import audits
 from schemas.tables.ledger import decisions, photos
-from worker.calibration.in_force import version_numbered
+from worker.db.database import Query, Record, records
+from worker.policy.current import version_numbered
 from worker.reports.rows import claim_query
-from worker.store.database import Query, Record, records
 
 Told = Iterator[tuple[datetime, str]]
 DECISIONS = sa.select(*(column for column in decisions.c if column.name != "embedding"))

@@ -8,16 +8,16 @@ from sqlalchemy import Connection
 from schemas.labels import Outcome, Route
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
+from worker.db.database import count, count_by
 from worker.reports.rows import DECIDED, OUTCOME, Filters
 from worker.storage.sources import Source
-from worker.store.database import count, tally
 
 
 def source_summary(connection: Connection, source: Source) -> dict[str, Any]:
     here = Filters(source).of_photos()
 
     def per_photo(column: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> dict[Any, int]:
-        return tally(connection, sa.select(column).select_from(DECIDED).where(*here, *conditions))
+        return count_by(connection, sa.select(column).select_from(DECIDED).where(*here, *conditions))
 
     outcomes = per_photo(OUTCOME)
     own_claims = claims.c.id.in_(sa.select(photos.c.claim_id).where(*here))
@@ -34,6 +34,6 @@ def source_summary(connection: Connection, source: Source) -> dict[str, Any]:
             decisions.c.crop + ": " + decisions.c.condition, decisions.c.outcome == Outcome.DAMAGED
         ),
         "retakes": per_photo(sa.func.coalesce(decisions.c.reason, photos.c.error), retake),
-        "claims": tally(connection, sa.select(claims.c.status).where(own_claims)),
+        "claims": count_by(connection, sa.select(claims.c.status).where(own_claims)),
         "models": per_photo(decisions.c.bundle, decisions.c.bundle.is_not(None)),
     }

@@ -1,1 +1,1 @@
-"""The work of agronomists: taking claims, assessing them, appeals and payment."""
+"""The work of agronomists: taking claims, assessing them and appeals."""

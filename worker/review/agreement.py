@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Finding, Task, fold
+from schemas.labels import Finding, Task, normalise
 from schemas.tables.access import users
 from schemas.tables.claims import assessments
-from worker.claims.dossier import CONCLUSIVE, STANDING_ASSESSMENTS
-from worker.store.database import Record, records
+from worker.claims.context import CONCLUSIVE, UNRETRACTED_ASSESSMENTS
+from worker.db.database import Record, records
 
 LATEST = 20_000
 # Two opinions of one claim, each a finding and a cause.
@@ -22,7 +22,7 @@ Pair = tuple[tuple[str, str | None], tuple[str, str | None]]
 def agreement(connection: Connection) -> dict[str, Any]:
     columns = assessments.c["claim_id", "evidence", "task", "blind", "finding", "cause", "model_finding", "model_cause"]
     query = (
-        STANDING_ASSESSMENTS.with_only_columns(*columns, users.c.name)
+        UNRETRACTED_ASSESSMENTS.with_only_columns(*columns, users.c.name)
         .join(users)
         .where(assessments.c.finding.in_(CONCLUSIVE))
     )
@@ -62,7 +62,7 @@ def measure(pairs: Sequence[Pair]) -> dict[str, Any]:
     observed = sum(one[0] == other[0] for one, other in pairs) / len(pairs)
     ones, others = (Counter(pair[side][0] for pair in pairs) for side in (0, 1))
     by_chance = sum(ones[finding] * others[finding] for finding in ones) / len(pairs) ** 2
-    causes = [fold(a[1] or "") == fold(b[1] or "") for a, b in pairs if a[0] == b[0] == Finding.DAMAGED]
+    causes = [normalise(a[1] or "") == normalise(b[1] or "") for a, b in pairs if a[0] == b[0] == Finding.DAMAGED]
     return {
         "pairs": len(pairs),
         "finding": observed,

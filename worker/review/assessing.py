@@ -12,22 +12,22 @@ from schemas.review import Assessment, NewAssessment
 from schemas.tables.access import users
 from schemas.tables.claims import appeals, assessments, claims, notes, payments, retractions, review_queue, viewings
 from worker import clock
-from worker.access.roles import RIGHTS, Right, User
-from worker.calibration.in_force import in_force
+from worker.auth.roles import RIGHTS, Right, User
 from worker.claims import refresh
-from worker.claims.dossier import CONCLUSIVE, STANDING_ASSESSMENTS, Dossier, load_claims, load_dossiers
+from worker.claims.context import CONCLUSIVE, UNRETRACTED_ASSESSMENTS, ClaimContext, load_claims, load_contexts
+from worker.db.activity import log_activity
+from worker.db.database import Record, records
+from worker.policy.current import active_rules
 from worker.review import queue
-from worker.store.activity import record
-from worker.store.database import Record, records
 
 UNDO_WITHIN = timedelta(hours=12)
 APPEALABLE = (ClaimStatus.ASSESSED, ClaimStatus.NO_DAMAGE_FOUND, ClaimStatus.RETAKE)
 
 
-def dossier_of(connection: Connection, claim_id: int, lock: bool = False) -> Dossier:
+def context_of(connection: Connection, claim_id: int, lock: bool = False) -> ClaimContext:
     if not (found := load_claims(connection, [claim_id], lock)):
         raise NotFound(f"There is no claim {claim_id}.")
-    return load_dossiers(connection, found, in_force(connection))[0]
+    return load_contexts(connection, found, active_rules(connection))[0]
 
 
 def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
@@ -36,12 +36,12 @@ def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
 
 
 def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessment) -> Assessment:
-    dossier = dossier_of(connection, claim_id, lock=True)
+    context = context_of(connection, claim_id, lock=True)
     queue.check_may_assess(connection, user, claim_id)
-    assert dossier.queued is not None
-    if answer.evidence != dossier.evidence or dossier.facts.waiting:
+    assert context.queued is not None
+    if answer.evidence != context.evidence or context.facts.waiting:
         raise Conflict("A photo or a flag arrived while you were reviewing. Look at the claim again.")
-    photo_ids = [photo.id for photo in dossier.photos]
+    photo_ids = [photo.id for photo in context.photos]
     if strangers := sorted(answer.photos.keys() - set(photo_ids)):
         raise BadInput(f"Photo {strangers[0]} is not in this claim.")
     if any(label.finding == Finding.ESCALATE for label in answer.photos.values()):
@@ -49,22 +49,22 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     if answer.finding == Finding.HEALTHY and any(label.finding == Finding.DAMAGED for label in answer.photos.values()):
         raise BadInput("A claim with a photo labelled damaged cannot be healthy.")
 
-    suggested, task = dossier.suggestion, Task(dossier.queued.task)
-    is_first = task in (Task.REVIEW, Task.AUDIT) and not dossier.facts.answers and answer.finding in CONCLUSIVE
-    drawn = is_first and refresh.chance.random() < dossier.rules.policy.second_opinion_share
+    suggested, task = context.suggestion, Task(context.queued.task)
+    is_first = task in (Task.REVIEW, Task.AUDIT) and not context.facts.answers and answer.finding in CONCLUSIVE
+    drawn = is_first and refresh.chance.random() < context.rules.policy.second_opinion_share
     stored = assessments.insert().values(
         claim_id=claim_id,
         user_id=user.id,
         at=clock.now(),
         task=task,
-        blind=dossier.audit_pending and not has_seen_model(connection, user, claim_id),
-        appeal_id=dossier.open_appeal and dossier.open_appeal.id,
+        blind=context.audit_pending and not has_seen_model(connection, user, claim_id),
+        appeal_id=context.open_appeal and context.open_appeal.id,
         wants_second_opinion=drawn and _has_colleague(connection, user),
         photo_labels={str(photo): label.model_dump(mode="json") for photo, label in answer.photos.items()},
         photo_ids=photo_ids,
         model_finding=suggested and suggested.label.finding,
         model_cause=suggested and suggested.label.cause,
-        model_confidence=suggested.confidence if suggested and dossier.worst else None,
+        model_confidence=suggested.confidence if suggested and context.worst else None,
         **answer.model_dump(exclude={"note", "photos"}),
     )
     assessment = Assessment(**connection.execute(stored.returning(assessments)).mappings().one())
@@ -72,14 +72,14 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
         connection.execute(notes.insert().values(claim_id=claim_id, assessment_id=assessment.id, text=answer.note))
     connection.execute(review_queue.update().where(review_queue.c.claim_id == claim_id).values(queue.UNLOCKED))
     refresh.refresh_claims(connection, [claim_id])
-    record(connection, user.name, "assess", f"claim #{claim_id}: {answer.finding}")
+    log_activity(connection, user.name, "assess", f"claim #{claim_id}: {answer.finding}")
     return assessment
 
 
 def last_answer(connection: Connection, user: User) -> Record | None:
     """The answer that this person could undo."""
     latest = sa.select(sa.func.max(assessments.c.id)).where(assessments.c.user_id == user.id).scalar_subquery()
-    own = STANDING_ASSESSMENTS.where(assessments.c.id == latest, assessments.c.at > clock.now() - UNDO_WITHIN)
+    own = UNRETRACTED_ASSESSMENTS.where(assessments.c.id == latest, assessments.c.at > clock.now() - UNDO_WITHIN)
     named = own.add_columns(claims.c.name.label("claim")).join(claims, claims.c.id == assessments.c.claim_id)
     return next(iter(records(connection, named)), None)
 
@@ -92,32 +92,32 @@ def undo(connection: Connection, user: User, assessment_id: int) -> int:
         raise NotFound(f"There is no assessment {assessment_id}.")
     if found.user_id != user.id:
         raise Forbidden("Only the person who gave an answer can undo it.")
-    dossier = dossier_of(connection, found.claim_id, lock=True)
-    if assessment_id not in [assessment.id for assessment in dossier.assessments]:
+    context = context_of(connection, found.claim_id, lock=True)
+    if assessment_id not in [assessment.id for assessment in context.assessments]:
         return int(found.claim_id)
     if not (last := last_answer(connection, user)) or last.id != assessment_id:
         raise Conflict("Only your last answer can be undone, within 12 hours. Appeal the claim instead.")
     paid = connection.scalar(sa.select(sa.exists().where(payments.c.assessment_id == assessment_id)))
-    if paid or dossier.claim.erased or dossier.assessments[-1].id != assessment_id or dossier.open_appeal:
+    if paid or context.claim.erased or context.assessments[-1].id != assessment_id or context.open_appeal:
         raise Conflict("The claim has moved on since that answer, so it can no longer be undone.")
     connection.execute(retractions.insert().values(assessment_id=assessment_id, at=clock.now()))
     refresh.refresh_claims(connection, [found.claim_id])
     with suppress(Conflict, Forbidden):
         queue.take(connection, user, found.claim_id)
-    record(connection, user.name, "undo", f"claim #{found.claim_id}")
+    log_activity(connection, user.name, "undo", f"claim #{found.claim_id}")
     return int(found.claim_id)
 
 
 def appeal(connection: Connection, user: User, claim_id: int, reason: str) -> int:
     user.require(Right.REVIEW)
-    dossier = dossier_of(connection, claim_id, lock=True)
-    if dossier.claim.status not in APPEALABLE or dossier.claim.erased:
+    context = context_of(connection, claim_id, lock=True)
+    if context.claim.status not in APPEALABLE or context.claim.erased:
         raise Conflict("This claim has no result to appeal.")
     lodged = appeals.insert().values(claim_id=claim_id, user_id=user.id, at=clock.now())
     appeal_id: int = connection.execute(lodged.returning(appeals.c.id)).scalar_one()
     connection.execute(notes.insert().values(claim_id=claim_id, appeal_id=appeal_id, text=reason))
     refresh.refresh_claims(connection, [claim_id])
-    record(connection, user.name, "appeal", f"claim #{claim_id}")
+    log_activity(connection, user.name, "appeal", f"claim #{claim_id}")
     return appeal_id
 
 

@@ -9,9 +9,9 @@ from schemas.labels import ClaimStatus, Flag
 from schemas.reasons import Reason
 from schemas.review import Assessment, Claim, Page
 from schemas.tables.claims import assessments, claims, feed
-from worker.claims.finding import matching
-from worker.store.bulk import update_each
-from worker.store.database import Database, Record, among, lock, records
+from worker.claims.search import matching
+from worker.db.bulk import update_each
+from worker.db.database import Database, Record, in_values, lock, records
 
 NUMBERED_AT_ONCE = 2000
 
@@ -21,7 +21,9 @@ def visible_flags(flags: Sequence[str], blind: bool) -> list[Flag]:
 
 
 def claim_summaries(connection: Connection, rows: Sequence[Record]) -> list[Claim]:
-    final = sa.select(assessments).where(among(connection, assessments.c.id, [row.assessment_id or 0 for row in rows]))
+    final = sa.select(assessments).where(
+        in_values(connection, assessments.c.id, [row.assessment_id or 0 for row in rows])
+    )
     by_id = {found.id: Assessment(**vars(found)) for found in records(connection, final)}
     return [
         Claim(

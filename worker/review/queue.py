@@ -11,8 +11,8 @@ from schemas.review import Page, Queued, QueueFilters
 from schemas.tables.access import users
 from schemas.tables.claims import assessments, claims, retractions, review_queue, viewings
 from worker import clock
-from worker.access.roles import Right, User
-from worker.store.database import Query, records
+from worker.auth.roles import Right, User
+from worker.db.database import Query, records
 
 LOCK_LIFE = timedelta(minutes=15)
 queue = review_queue.c

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import ClaimStatus, Finding, Presence
+from schemas.labels import ClaimStatus, Finding, StorageState
 from schemas.reasons import REASON_WORDS, Reason
 from schemas.tables.claims import assessments, claims, notes
 from schemas.tables.ledger import decisions, photos
@@ -20,7 +20,9 @@ def retakes(connection: Connection) -> list[dict[str, Any]]:
     unusable = (
         sa.select(*about, photos.c.key, sa.func.coalesce(decisions.c.reason, photos.c.error).label("what_to_do"))
         .select_from(DECIDED.join(claims, claims.c.id == photos.c.claim_id))
-        .where(claims.c.status.in_([ClaimStatus.RETAKE, ClaimStatus.IN_REVIEW]), photos.c.presence == Presence.PRESENT)
+        .where(
+            claims.c.status.in_([ClaimStatus.RETAKE, ClaimStatus.IN_REVIEW]), photos.c.presence == StorageState.PRESENT
+        )
         .where(claims.c.reason.in_([Reason.NO_USABLE_PHOTO, Reason.SOME_UNUSABLE]))
         .where(OUTCOME.is_not(None), decisions.c.p_damaged.is_(None))
     )

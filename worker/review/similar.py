@@ -8,16 +8,16 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from schemas.labels import Presence
+from schemas.labels import StorageState
 from schemas.tables.claims import assessments, claims
 from schemas.tables.ledger import decisions, photos
-from worker.store.database import Database, Record, records
+from worker.db.database import Database, Record, records
 
 RECENT_CLAIMS, MOST_PHOTOS = 4000, 20_000
 SHELF_SECONDS = 30
 
 
-class Shelf(NamedTuple):
+class SignatureIndex(NamedTuple):
     loaded_at: float
     bundle: str
     photos: list[Record]
@@ -29,7 +29,7 @@ class SimilarPhotos:
 
     def __init__(self, db: Database) -> None:
         self.db, self.loading = db, threading.Lock()
-        self.shelves: dict[str, Shelf] = {}
+        self.shelves: dict[str, SignatureIndex] = {}
 
     def like(self, photo: Record, most: int = 4) -> list[dict[str, Any]]:
         if not photo.embedding or not (shelf := self._shelf(photo.bundle)).photos:
@@ -48,7 +48,7 @@ class SimilarPhotos:
                 found.setdefault(other.claim_id, about)
         return list(found.values())
 
-    def _shelf(self, bundle: str) -> Shelf:
+    def _shelf(self, bundle: str) -> SignatureIndex:
         with self.loading:
             shelf = self.shelves.get(bundle)
             # A small shelf is cheap to reload, and on a new desk every answer matters.
@@ -56,7 +56,7 @@ class SimilarPhotos:
                 shelf = self.shelves[bundle] = self._load(bundle)
         return shelf
 
-    def _load(self, bundle: str) -> Shelf:
+    def _load(self, bundle: str) -> SignatureIndex:
         final = sa.select(*assessments.c["claim_id", "finding", "cause", "photo_labels"])
         final = final.join(claims, claims.c.id == assessments.c.claim_id).where(
             claims.c.assessment_id == assessments.c.id
@@ -68,12 +68,16 @@ class SimilarPhotos:
             .select_from(labels.join(photos, photos.c.claim_id == labels.c.claim_id))
             .join(decisions, decisions.c.id == photos.c.decision_id)
             .where(
-                decisions.c.bundle == bundle, decisions.c.embedding.is_not(None), photos.c.presence == Presence.PRESENT
+                decisions.c.bundle == bundle,
+                decisions.c.embedding.is_not(None),
+                photos.c.presence == StorageState.PRESENT,
             )
         )
         with self.db.read() as connection:
             rows = records(connection, query.limit(MOST_PHOTOS))
-        return Shelf(time.monotonic(), bundle, rows, _vectors([row.embedding for row in rows]) if rows else np.empty(0))
+        return SignatureIndex(
+            time.monotonic(), bundle, rows, _vectors([row.embedding for row in rows]) if rows else np.empty(0)
+        )
 
 
 def _vectors(embeddings: list[bytes]) -> NDArray[Any]:

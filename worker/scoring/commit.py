@@ -12,13 +12,13 @@ from sqlalchemy import Connection
 from schemas.labels import Flag, Outcome, PhotoState
 from schemas.tables.ledger import copies, decisions, expert_load, photos
 from worker import clock
-from worker.claims.dossier import load_claims
+from worker.claims.context import load_claims
 from worker.claims.refresh import refresh_claims
-from worker.photos.exif import Capture
+from worker.db.bulk import insert_each, update_each
+from worker.db.database import Record, in_values, insert, records
+from worker.images.exif import Capture
+from worker.inference.cascade import Judgement
 from worker.scoring.embeddings import keep_embeddings
-from worker.scoring.judging import Judgement
-from worker.store.bulk import insert_each, update_each
-from worker.store.database import Record, among, insert, records
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ class Results:
 def commit(connection: Connection, worker: str, results: Results) -> int:
     """Writes the results of the photos that `worker` still holds, and returns how many those are."""
     leased = {photo.id: photo for photo in (*(one.photo for one in results.scored), *(p for p, _ in results.failed))}
-    copied = among(connection, photos.c.id, {photo_id for pair in results.copies for photo_id in pair})
-    involved = among(connection, photos.c.id, leased) | (copied & ~photos.c.flags.contains(Flag.REUSED))
+    copied = in_values(connection, photos.c.id, {photo_id for pair in results.copies for photo_id in pair})
+    involved = in_values(connection, photos.c.id, leased) | (copied & ~photos.c.flags.contains(Flag.REUSED))
     claim_ids = set(connection.scalars(sa.select(photos.c.claim_id).where(involved)))
     load_claims(connection, claim_ids, lock=True)
     now_held = sa.select(*photos.c["id", "claim_id", "leased_by", "round"]).where(involved).order_by(photos.c.id)

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.tables.ledger import embeddings
-from worker.store.bulk import insert_each
-from worker.store.database import among
+from worker.db.bulk import insert_each
+from worker.db.database import in_values
 
 
 def keep_embeddings(connection: Connection, networks: str, vectors: Mapping[int, bytes]) -> None:
@@ -16,6 +16,6 @@ def keep_embeddings(connection: Connection, networks: str, vectors: Mapping[int,
 
 
 def kept_embeddings(connection: Connection, networks: str, photo_ids: Iterable[int]) -> dict[int, bytes]:
-    wanted = (embeddings.c.networks == networks, among(connection, embeddings.c.photo_id, photo_ids))
+    wanted = (embeddings.c.networks == networks, in_values(connection, embeddings.c.photo_id, photo_ids))
     found = connection.execute(sa.select(*embeddings.c["photo_id", "vector"]).where(*wanted))
     return {row.photo_id: bytes(row.vector) for row in found}

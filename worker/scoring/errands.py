@@ -5,23 +5,24 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import sqlalchemy as sa
+from more_itertools import chunked
 from sqlalchemy import Connection
 
 from schemas.errors import CropclaimError
 from schemas.tables.governance import audits, bundle_changes, shadow_decisions
 from schemas.tables.ledger import decisions, heat_maps, photos
-from worker.batching import batched
-from worker.models.model import Model, Views
-from worker.models.readout import log_odds
-from worker.models.roles import SHADOW
-from worker.scoring.decoders import DecoderCrash
-from worker.scoring.judging import Judgement, judge
-from worker.scoring.leases import Scope
-from worker.scoring.opening import Address, Opened
+from worker.db.database import Query, Record, insert, records
+from worker.inference.cascade import Judgement, judge
+from worker.inference.loading import LoadedPhoto
+from worker.inference.model import Model, Views
+from worker.inference.readout import log_odds
+from worker.policy.bundle_roles import SHADOW
+from worker.scoring.pools.decoders import DecoderCrash
+from worker.scoring.pools.fetching import Address
+from worker.scoring.queue.leases import Scope
 from worker.scoring.scorer import Scorer
 from worker.scoring.stored import judge_stored
 from worker.storage.base import Gone
-from worker.store.database import Query, Record, insert, records
 
 # Each cell costs a pass through the backbones, and a language backbone is slow on a CPU.
 GRID, LANGUAGE_GRID = 7, 4
@@ -38,7 +39,7 @@ def draw_heat_maps(scorer: Scorer, scope: Scope) -> None:
         try:
             model = scorer.model(photo.bundle)
             (opened,) = _open(scorer, model, [photo])
-            grid = occlusion_map(model, opened.views) if isinstance(opened, Opened) and opened.views else []
+            grid = occlusion_map(model, opened.views) if isinstance(opened, LoadedPhoto) and opened.views else []
         except CropclaimError:
             grid = []
         this = (heat_maps.c.photo_id == photo.id, heat_maps.c.bundle == photo.bundle)
@@ -85,17 +86,17 @@ def score_in_shadow(
         queries = awaiting_shadow(connection, name, audits_only)
         ids = {i for query in queries for i in connection.scalars(query.where(scope).limit(20_000))}
     done = 0
-    for some in batched(random.sample(sorted(ids), len(ids)), 32):
+    for some in chunked(random.sample(sorted(ids), len(ids)), 32):
         if should_stop():
             break
         model = scorer.model(name)
         with scorer.db.read() as connection:
             found = records(connection, sa.select(*ADDRESS).where(photos.c.id.in_(some)))
         opened = _open(scorer, model, found)
-        if outage := next((one for one in opened if not isinstance(one, Opened | Gone)), None):
+        if outage := next((one for one in opened if not isinstance(one, LoadedPhoto | Gone)), None):
             raise outage
         usable = {
-            p.id: one.views for p, one in zip(found, opened, strict=True) if isinstance(one, Opened) and one.views
+            p.id: one.views for p, one in zip(found, opened, strict=True) if isinstance(one, LoadedPhoto) and one.views
         }
         judged, _ = judge_stored(scorer.db, model, usable)
         rows = [{"bundle": name, "photo_id": p.id} | _shadow_row(judged.get(p.id)) for p in found]
@@ -113,7 +114,7 @@ def _shadow_row(judgement: Judgement | None) -> dict[str, object]:
     return dict(zip(SHADOW_COLUMNS, values, strict=True))
 
 
-def _open(scorer: Scorer, model: Model, found: Sequence[Record]) -> Sequence[Opened | CropclaimError]:
+def _open(scorer: Scorer, model: Model, found: Sequence[Record]) -> Sequence[LoadedPhoto | CropclaimError]:
     addresses = [Address(photo.bucket, photo.key, photo.version, photo.size) for photo in found]
     try:
         return scorer.decoders.collect(scorer.decoders.submit(addresses, model.manifest.sizes))

@@ -8,12 +8,12 @@ import sqlalchemy as sa
 
 from schemas.settings import Settings
 from schemas.tables.ledger import decisions, photos
-from worker.models import registry
-from worker.models.model import Model
-from worker.scoring.judging import judge
-from worker.scoring.opening import open_photo
+from worker.db.database import Database, Record, records
+from worker.inference.cascade import judge
+from worker.inference.loading import load_photo
+from worker.inference.model import Model
+from worker.policy import registry
 from worker.storage.photos import stored_bytes
-from worker.store.database import Database, Record, records
 
 # Runtimes round differently.
 SCORE_TOLERANCE = 0.05
@@ -36,7 +36,7 @@ def replay_claim(db: Database, settings: Settings, claim_id: int) -> list[dict[s
 def _replay(settings: Settings, model: Model, decision: Record) -> tuple[bool | None, str]:
     if (data := stored_bytes(settings, decision)) is None:
         return None, "the file that was scored is no longer stored."
-    opened = open_photo(data, model.manifest.sizes)
+    opened = load_photo(data, model.manifest.sizes)
     verdict, score = opened.verdict, None
     if verdict is None:
         (judgement,) = judge(model, [opened.views], lambda *_: decision.tau, [decision.insured_crop or ""])

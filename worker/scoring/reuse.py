@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.tables.ledger import fingerprints, photos
-from worker.photos.alignment import same_picture
-from worker.photos.code_index import CodeIndex
-from worker.photos.fingerprint import Fingerprint, codes_of
-from worker.store.bulk import insert_each
-from worker.store.database import Database, Record, among, lock, records
+from worker.db.bulk import insert_each
+from worker.db.database import Database, Record, in_values, lock, records
+from worker.images.alignment import same_picture
+from worker.images.code_index import CodeIndex
+from worker.images.fingerprint import Fingerprint, codes_of
 
 MOST_TRIED = 4
 
@@ -23,17 +23,17 @@ class ReuseSearch:
         self.index = CodeIndex()
         self.loaded_up_to = 0
 
-    def copies(self, db: Database, prints: Mapping[int, Fingerprint]) -> set[tuple[int, int]]:
+    def copies(self, db: Database, by_photo: Mapping[int, Fingerprint]) -> set[tuple[int, int]]:
         """Stores these photos' fingerprints before searching, so that of two workers the later sees the other's."""
-        if not prints:
+        if not by_photo:
             return set()
-        store_prints(db, prints)
+        store_fingerprints(db, by_photo)
         with db.read() as connection:
             self.catch_up(connection)
-            candidates = self.index.candidates(list(prints), codes_of([one.code for one in prints.values()]))
+            candidates = self.index.candidates(list(by_photo), codes_of([one.code for one in by_photo.values()]))
             wanted = {photo for own, others in candidates.items() if others for photo in (own, *others)}
             query = sa.select(*fingerprints.c["photo_id", "thumbnail"], photos.c.claim_id).join(photos)
-            stored = records(connection, query.where(among(connection, fingerprints.c.photo_id, wanted)))
+            stored = records(connection, query.where(in_values(connection, fingerprints.c.photo_id, wanted)))
         return confirm(candidates, {row.photo_id: row for row in stored})
 
     def catch_up(self, connection: Connection) -> None:
@@ -46,8 +46,8 @@ class ReuseSearch:
                 break
 
 
-def store_prints(db: Database, prints: Mapping[int, Fingerprint]) -> None:
-    rows = [{"photo_id": i, "code": one.code, "thumbnail": one.thumbnail} for i, one in prints.items()]
+def store_fingerprints(db: Database, by_photo: Mapping[int, Fingerprint]) -> None:
+    rows = [{"photo_id": i, "code": one.code, "thumbnail": one.thumbnail} for i, one in by_photo.items()]
     with db.write() as connection:
         # Ids then become visible in order, and `catch_up` skips none.
         lock(connection, "fingerprints")

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from schemas.errors import Unavailable
 from schemas.settings import Settings
 from schemas.tables.ledger import photos
+from worker.db.database import Database, count
 from worker.intake.listing import in_source
-from worker.scoring.leases import WAITING
-from worker.scoring.presence import live_workers
+from worker.scoring.queue.heartbeat import live_workers
+from worker.scoring.queue.leases import WAITING
 from worker.storage.sources import Source
-from worker.store.database import Database, count
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def score_here(db: Database, settings: Settings, source: Source, bundle: str | N
 
 
 def await_workers(db: Database, settings: Settings, source: Source, on_progress: OnProgress) -> None:
-    from worker.messages import TICK_SECONDS, wake_workers
+    from worker.broker import TICK_SECONDS, wake_workers
 
     waiting, stalled_since, woken_at = count_waiting(db, source), time.monotonic(), 0.0
     listening, announced = 0, False

@@ -13,20 +13,22 @@ from threadpoolctl import threadpool_limits
 
 from schemas.errors import CropclaimError, Unavailable
 from schemas.settings import Settings
-from worker.calibration.in_force import InForce, in_force
-from worker.models import registry
-from worker.models.model import Model
-from worker.models.runtimes import require_networks
-from worker.scoring import leases
+from worker.db.database import Database, Record
+from worker.inference.cascade import Judgement
+from worker.inference.loading import LoadedPhoto
+from worker.inference.model import Model
+from worker.inference.runtimes import require_networks
+from worker.policy import registry
+from worker.policy.current import active_rules
+from worker.policy.rules import ActiveRules
 from worker.scoring.commit import Results, Scored
-from worker.scoring.decoders import DecoderCrash, Decoders, Pending
-from worker.scoring.judging import Judgement
-from worker.scoring.opening import Address, Opened
-from worker.scoring.presence import Presence, free_dead_leases
-from worker.scoring.processes import usable_cores
+from worker.scoring.pools.decoders import DecoderCrash, Decoders, Pending
+from worker.scoring.pools.fetching import Address
+from worker.scoring.pools.processes import usable_cores
+from worker.scoring.queue import leases
+from worker.scoring.queue.heartbeat import Heartbeat, free_dead_leases
 from worker.scoring.stored import judge_stored
 from worker.storage.base import Gone
-from worker.store.database import Database, Record
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ QUARANTINED = "The file crashes the decoder, and was quarantined. Send the photo
 class Batch:
     photos: list[Record]
     model: Model
-    rules: InForce
+    rules: ActiveRules
     pending: Pending
 
 
@@ -58,16 +60,16 @@ class Scorer:
             self.model = lru_cache(maxsize=3)(lambda name: Model(registry.fetch(db, settings, name), settings))
             first = self.model(bundle or registry.active_bundle(db, settings))
             runtime = first.runtime
-            from worker.scoring.recorders import Recorders
+            from worker.scoring.pools.commit_pool import CommitPool
 
             usual = max(2, usable_cores() // CORES_A_RECORDER) if runtime.on_gpu else 0
-            self.recorders = Recorders(db, settings, usual if settings.recorders is None else settings.recorders)
+            self.recorders = CommitPool(db, settings, usual if settings.recorders is None else settings.recorders)
             helpers.callback(self.recorders.close)
             if not runtime.name.startswith("torch-cpu"):
                 # Idle BLAS and OpenMP threads spin, on cores that the decoders need.
                 threadpool_limits(1)
             self.batch_size = self._batch_size(first)
-            self.presence = Presence(db, settings, runtime.name, takes_messages)
+            self.heartbeat = Heartbeat(db, settings, runtime.name, takes_messages)
             self.helpers = helpers.pop_all()
         self.in_flight: deque[Batch] = deque()
         self.freed_at = 0.0
@@ -79,7 +81,7 @@ class Scorer:
     def __exit__(self, *_: object) -> None:
         self.helpers.close()
         with suppress(Unavailable):
-            self.presence.leave()
+            self.heartbeat.leave()
 
     def drain(
         self,
@@ -93,7 +95,7 @@ class Scorer:
         self._release(blameless=True)
         try:
             while True:
-                self.presence.busy_since = time.monotonic()
+                self.heartbeat.busy_since = time.monotonic()
                 try:
                     if not should_stop() and not self.outage:
                         self._fill(scope)
@@ -114,7 +116,7 @@ class Scorer:
                 self._release(blameless=True)
             raise
         finally:
-            self.presence.busy_since = None
+            self.heartbeat.busy_since = None
 
     def _batch_size(self, model: Model) -> int:
         on_cpu = CPU_LANGUAGE_BATCH if model.manifest.language else CPU_BATCH
@@ -123,7 +125,7 @@ class Scorer:
     def _release(self, *, blameless: bool) -> None:
         self.in_flight.clear()
         self.recorders.forget()
-        self.db.transact(partial(leases.release_all, worker=self.presence.id, blameless=blameless))
+        self.db.transact(partial(leases.release_all, worker=self.heartbeat.id, blameless=blameless))
 
     def _fill(self, scope: leases.Scope) -> None:
         """Keeps the decoders a batch ahead of the network."""
@@ -131,19 +133,19 @@ class Scorer:
         while len(self.in_flight) < BATCHES_IN_FLIGHT:
             with self.db.write() as connection:
                 if time.monotonic() - self.freed_at > 1:
-                    self.presence.beat(connection)
+                    self.heartbeat.beat(connection)
                     free_dead_leases(connection, self.settings)
                     self.freed_at = time.monotonic()
-                rules = in_force(connection)
+                rules = active_rules(connection)
                 if alone := leases.has_suspects(connection, scope):
-                    leased = [] if self.in_flight else leases.lease_suspect(connection, self.presence.id, scope)
+                    leased = [] if self.in_flight else leases.lease_suspect(connection, self.heartbeat.id, scope)
                 else:
-                    leased = leases.lease_batch(connection, self.presence.id, scope, self.batch_size)
+                    leased = leases.lease_batch(connection, self.heartbeat.id, scope, self.batch_size)
             self._submit(leased, rules)
             if alone or not leased:
                 return
 
-    def _submit(self, leased: Sequence[Record], rules: InForce) -> None:
+    def _submit(self, leased: Sequence[Record], rules: ActiveRules) -> None:
         by_bundle = defaultdict(list)
         for photo in leased:
             by_bundle[photo.bundle or rules.bundle or registry.active_bundle(self.db, self.settings)].append(photo)
@@ -166,10 +168,10 @@ class Scorer:
         )
         results.failed = [(photo, QUARANTINED) for photo in batch.photos if _is_hopeless(photo)]
         tried = [photo for photo in batch.photos if not _is_hopeless(photo)]
-        opened: list[tuple[Record, Opened]] = []
+        opened: list[tuple[Record, LoadedPhoto]] = []
         unreachable = []
         for photo, result in zip(tried, self.decoders.collect(batch.pending), strict=True):
-            if isinstance(result, Opened):
+            if isinstance(result, LoadedPhoto):
                 opened.append((photo, result))
             elif isinstance(result, Gone):
                 results.failed.append((photo, str(result)))
@@ -186,15 +188,15 @@ class Scorer:
             results.scored.append(
                 Scored(photo, judgement, one.sha256, one.capture, one.decoded_on_gpu, insured.get(photo.id))
             )
-        prints = {photo.id: one.fingerprint for photo, one in opened if one.fingerprint}
+        fingerprints = {photo.id: one.fingerprint for photo, one in opened if one.fingerprint}
         for photo, why in results.failed:
             log.warning("Photo %d failed: %s", photo.id, why, extra={"photo_id": photo.id})
-        self.recorders.submit(self.presence.id, results, prints)
+        self.recorders.submit(self.heartbeat.id, results, fingerprints)
 
     def _postpone(self, photos: Sequence[Record], error: CropclaimError, outage: bool = True) -> None:
         log.info("%d photos wait: %s", len(photos), error, extra={"photo_id": photos[0].id})
         self.outage = str(error) if outage else self.outage
-        self.db.transact(partial(leases.postpone, worker=self.presence.id, leased=photos, why=str(error)))
+        self.db.transact(partial(leases.postpone, worker=self.heartbeat.id, leased=photos, why=str(error)))
 
 
 def _is_hopeless(photo: Record) -> bool:

@@ -11,14 +11,14 @@ import sqlalchemy as sa
 from schemas.errors import CropclaimError, Unavailable
 from schemas.settings import Settings
 from schemas.tables.ledger import heat_maps, photos
+from worker.db.database import open_database
 from worker.logs import configure_logs
-from worker.models.roles import SHADOW, bundle_in_role
+from worker.policy.bundle_roles import SHADOW, bundle_in_role
 from worker.schedule import Schedule
 from worker.scoring import errands
-from worker.scoring.leases import WAITING, Scope
-from worker.scoring.processes import end_with_parent
+from worker.scoring.pools.processes import end_with_parent
+from worker.scoring.queue.leases import WAITING, Scope
 from worker.scoring.scorer import Scorer
-from worker.store.database import open_database
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Service:
 
     def run(self, poll_seconds: float, tick_seconds: float) -> None:
         """Looks for work when woken, and after `poll_seconds` at the latest. Ticks if nobody else has."""
-        log.info("Worker %s is ready (%s).", self.scorer.presence.id, self.scorer.presence.runtime)
+        log.info("Worker %s is ready (%s).", self.scorer.heartbeat.id, self.scorer.heartbeat.runtime)
         while not self.stopping.is_set():
             self.woken.clear()
             if time.monotonic() - self.ticked_at > tick_seconds:

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 
 from schemas.tables.claims import claims
 from schemas.tables.ledger import photos
-from worker.models.model import Model, Views
+from worker.db.database import Database, in_values
+from worker.inference.cascade import Judgement, TauFor, judge, own_tau
+from worker.inference.model import Model, Views
 from worker.scoring.embeddings import kept_embeddings
-from worker.scoring.judging import Judgement, TauFor, judge, own_tau
-from worker.store.database import Database, among
 
 
 def judge_stored(
@@ -21,7 +21,7 @@ def judge_stored(
     if model.manifest.language:
         with db.read() as connection:
             crops = sa.select(photos.c.id, claims.c.insured_crop).join(claims, claims.c.id == photos.c.claim_id)
-            found = connection.execute(crops.where(among(connection, photos.c.id, views)))
+            found = connection.execute(crops.where(in_values(connection, photos.c.id, views)))
             insured = {row.id: row.insured_crop or "" for row in found}
             kept = kept_embeddings(connection, model.manifest.networks, views)
     judged = judge(

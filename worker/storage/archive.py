@@ -9,7 +9,7 @@ from typing import IO
 
 from schemas import limits
 from schemas.errors import BadInput
-from worker.photos.errors import Unreadable
+from worker.images.errors import Unreadable
 from worker.storage.base import Gone, StoredFile
 
 ENCRYPTED, UTF8_NAME = 0x1, 0x800

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from schemas.errors import BadInput
-from worker.intake.names import is_litter
 from worker.storage.base import Gone, StoredFile
+from worker.storage.names import is_litter
 
 # A name that is not UTF-8 reaches Python as lone surrogates, which no database stores.
 TO_KEY = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}

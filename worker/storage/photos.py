@@ -3,17 +3,17 @@
 import hashlib
 
 from schemas import limits
-from schemas.labels import Presence
+from schemas.labels import StorageState
 from schemas.settings import Settings
-from worker.photos.errors import Unreadable
+from worker.db.database import Record
+from worker.images.errors import Unreadable
 from worker.storage.base import Gone
 from worker.storage.sources import open_bucket
-from worker.store.database import Record
 
 
 def stored_bytes(settings: Settings, photo: Record) -> bytes | None:
     """The bytes that `photo.sha256` names, if they are still stored. Not by version, which a restore changes."""
-    if photo.presence == Presence.ERASED:
+    if photo.presence == StorageState.ERASED:
         return None
     try:
         data = open_bucket(photo.bucket, settings).read(photo.key, None, limits.PHOTO_BYTES)

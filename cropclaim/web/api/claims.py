@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from cropclaim.web.api.idempotency import Key, once
+from cropclaim.web.api.idempotency import Key, idempotently
 from cropclaim.web.context import After, Db, Limit, Number, Reader, Reviewer
 from schemas.labels import ClaimStatus
 from schemas.review import Claim, ClaimDetail, Name, NewAppeal, Page
@@ -38,6 +38,6 @@ def list_changes(db: Db, _: Reader, after: After = 0, limit: Limit = 100) -> Pag
 @router.post("/claims/{claim_id}/appeals", status_code=201, response_model=dict[str, int])
 def appeal(db: Db, user: Reviewer, claim_id: Number, body: NewAppeal, key: Key = None) -> Any:
     """Sends a settled claim to a different person."""
-    return once(
+    return idempotently(
         db, user, key, ("appeal", claim_id, body), lambda c: {"id": assessing.appeal(c, user, claim_id, body.reason)}
     )

@@ -12,13 +12,13 @@ from sqlalchemy import Connection
 from schemas.errors import Conflict
 from schemas.tables.access import idempotency_keys
 from worker import clock
-from worker.access.roles import User
-from worker.store.database import Database, insert
+from worker.auth.roles import User
+from worker.db.database import Database, insert
 
 Key = Annotated[str | None, Header(alias="Idempotency-Key", max_length=200, description="Remembered for 7 days.")]
 
 
-def once(db: Database, user: User, key: str | None, request: object, write: Callable[[Connection], Any]) -> Any:
+def idempotently(db: Database, user: User, key: str | None, request: object, write: Callable[[Connection], Any]) -> Any:
     """The key is stored in the write's own transaction, so neither exists without the other."""
     digest = hashlib.sha256(repr(request).encode()).hexdigest()
     this = (idempotency_keys.c.user_id == user.id, idempotency_keys.c.key == key)

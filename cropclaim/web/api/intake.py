@@ -13,10 +13,10 @@ from cropclaim.web.guard import EVENTS, UPLOADS
 from schemas import limits
 from schemas.errors import BadInput
 from schemas.review import Name
+from worker.broker import wake_workers
 from worker.intake.events import receive
 from worker.intake.manifest import ListedClaim
 from worker.intake.uploads import receive_upload
-from worker.messages import wake_workers
 
 router = APIRouter(tags=["intake"])
 

@@ -8,13 +8,14 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from cropclaim.web.api.idempotency import Key, once
+from cropclaim.web.api.idempotency import Key, idempotently
 from cropclaim.web.context import Config, Db, Inspector, Number, Reader, Supervisor
 from schemas.labels import ClaimStatus, PhotoState, Task
-from worker.calibration.in_force import InForce, in_force
 from worker.calibration.overview import tau_overview
+from worker.payments import batches
+from worker.policy.current import active_rules
+from worker.policy.rules import ActiveRules
 from worker.reports.status import status
-from worker.review import payments
 
 router = APIRouter(tags=["operations"])
 
@@ -41,27 +42,27 @@ def get_tau(db: Db, _: Reader) -> dict[str, Any]:
 @router.post("/api/payment-batches", status_code=201, response_model=dict[str, int | None])
 def make_batch(db: Db, user: Supervisor, key: Key = None) -> Any:
     """Puts every claim that is due in a new batch. `batch` is null if none is."""
-    return once(
-        db, user, key, "payment batch", lambda connection: {"batch": payments.make_batch(connection, user.name)}
+    return idempotently(
+        db, user, key, "payment batch", lambda connection: {"batch": batches.make_batch(connection, user.name)}
     )
 
 
 @router.get("/api/payment-batches/{number}")
 def get_batch(db: Db, _: Inspector, number: Number) -> list[dict[str, Any]]:
     with db.read() as connection:
-        return list(payments.batch_rows(connection, number)[1])
+        return list(batches.batch_rows(connection, number)[1])
 
 
 @router.get("/metrics", response_class=Response)
 def metrics(db: Db, settings: Config, _: Reader) -> Response:
     """For Prometheus. Every figure comes from the database, so any web server gives the same."""
     with db.read() as connection:
-        gauges = Gauges(status(connection, settings), in_force(connection))
+        gauges = Gauges(status(connection, settings), active_rules(connection))
     return Response(generate_latest(gauges), media_type=CONTENT_TYPE_LATEST)
 
 
 class Gauges:
-    def __init__(self, now: dict[str, Any], rules: InForce) -> None:
+    def __init__(self, now: dict[str, Any], rules: ActiveRules) -> None:
         self.now, self.rules = now, rules
 
     def collect(self) -> Iterator[Metric]:

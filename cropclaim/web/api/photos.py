@@ -10,11 +10,11 @@ from cropclaim.web.context import Config, Db, Number, Reader
 from schemas.errors import NotFound
 from schemas.labels import Outcome
 from schemas.tables.ledger import decisions, heat_maps, photos
-from worker.messages import wake_workers
-from worker.photos import preview
+from worker.broker import wake_workers
+from worker.db.database import insert, records
+from worker.images import preview
 from worker.review.viewing import photo_with_model
 from worker.storage.photos import stored_bytes
-from worker.store.database import insert, records
 
 router = APIRouter(tags=["photos"])
 _decoding = threading.Semaphore(2)

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from fastapi import APIRouter
 
-from cropclaim.web.api.idempotency import Key, once
+from cropclaim.web.api.idempotency import Key, idempotently
 from cropclaim.web.context import Db, Filters, Limit, Number, Reader, Reviewer
 from schemas.review import Assessment, NewAssessment, Page, Queued
 from schemas.tables.claims import claims, review_queue
@@ -57,7 +57,7 @@ def unlock(db: Db, user: Reviewer, claim_id: Number) -> None:
 
 @router.post("/claims/{claim_id}/assessments", status_code=201, response_model=Assessment)
 def assess(db: Db, user: Reviewer, claim_id: Number, body: NewAssessment, key: Key = None) -> Any:
-    return once(db, user, key, ("assess", claim_id, body), lambda c: assessing.assess(c, user, claim_id, body))
+    return idempotently(db, user, key, ("assess", claim_id, body), lambda c: assessing.assess(c, user, claim_id, body))
 
 
 @router.post("/assessments/{assessment_id}/undo")

@@ -11,10 +11,10 @@ from cropclaim.web.pages.rendering import go_to, render
 from schemas.errors import BadInput, TooOften
 from schemas.labels import Role
 from schemas.review import Name
-from worker.access import credentials, users
-from worker.claims.erasure import claims_of_farmer, erase_claims
+from worker.admin.erasure import claims_of_farmer, erase_claims
+from worker.auth import credentials, users
+from worker.db.database import Database
 from worker.review.queue import release
-from worker.store.database import Database
 
 router = APIRouter()
 Text = Annotated[str, Form()]

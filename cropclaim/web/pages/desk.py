@@ -11,7 +11,7 @@ from cropclaim.web.pages.rendering import go_to, render
 from schemas.labels import DAMAGE_CODES, is_healthy
 from schemas.review import Name, Note, QueueFilters
 from worker import clock
-from worker.models.roles import bundle_in_role, manifest_of
+from worker.policy.bundle_roles import bundle_in_role, manifest_of
 from worker.review import assessing, queue
 from worker.review.listing import list_claims
 from worker.review.viewing import view_claim

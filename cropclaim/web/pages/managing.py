@@ -8,12 +8,13 @@ from cropclaim.web.pages.rendering import csv_download, go_to, render
 from schemas import limits
 from schemas.tables.governance import activity
 from worker.calibration.overview import tau_overview
+from worker.db.database import records
+from worker.payments import batches
+from worker.policy.programme import current_policy
 from worker.reports.dashboard import series
 from worker.reports.status import status
-from worker.review import payments, retakes
+from worker.review import retakes
 from worker.review.agreement import agreement
-from worker.store.database import records
-from worker.store.policy import current_policy
 
 router = APIRouter()
 ROWS = 200
@@ -58,22 +59,22 @@ def retakes_file(db: Db, _: Reader) -> Response:
 @router.get("/payments")
 def payments_page(request: Request, db: Db, _: Inspector) -> Response:
     with db.read() as connection:
-        found = {"batches": payments.batches(connection), "changed": payments.changed_since_sent(connection)}
+        found = {"batches": batches.list_batches(connection), "changed": batches.changed_since_sent(connection)}
         return render(
-            request, "payments.html", due=len(payments.due(connection)), policy=current_policy(connection), **found
+            request, "payments.html", due=len(batches.due(connection)), policy=current_policy(connection), **found
         )
 
 
 @router.post("/payments")
 def make_batch(db: Db, user: Supervisor) -> Response:
-    db.transact(lambda connection: payments.make_batch(connection, user.name))
+    db.transact(lambda connection: batches.make_batch(connection, user.name))
     return go_to("/payments")
 
 
 @router.get("/payments/{number}.csv")
 def batch_file(db: Db, _: Inspector, number: Number) -> Response:
     with db.read() as connection:
-        return csv_download(f"payment-batch-{number}.csv", *payments.batch_rows(connection, number))
+        return csv_download(f"payment-batch-{number}.csv", *batches.batch_rows(connection, number))
 
 
 @router.get("/activity")

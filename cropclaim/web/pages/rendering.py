@@ -15,8 +15,8 @@ from cropclaim import wording
 from cropclaim.web.guard import csrf_token
 from cropclaim.web.pages import charts
 from schemas.reasons import FLAG_WORDS, REASON_WORDS
-from worker.access.roles import Right
-from worker.tabular.writing import Rows, write_csv
+from worker.auth.roles import Right
+from worker.spreadsheets.writing import Rows, write_csv
 
 WEB = Path(__file__).parents[1]
 

@@ -10,10 +10,10 @@ from cropclaim.web.context import Db, Reader, Supervisor
 from cropclaim.web.pages.rendering import go_to, render
 from schemas.policy import Policy
 from schemas.review import Name
-from worker.access.roles import Right
+from worker.auth.roles import Right
 from worker.calibration import versions
 from worker.calibration.overview import plan_from_audits, tau_overview
-from worker.store.policy import as_text, change_policy, current_policy
+from worker.policy.programme import as_text, change_policy, current_policy
 
 router = APIRouter()
 

@@ -1,0 +1,38 @@
+"""Finds claims by what people call them."""
+
+import re
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from schemas.errors import BadInput, NotFound
+from schemas.reasons import Reason
+from schemas.tables.claims import claims
+from schemas.tables.ledger import photos
+from worker.db.database import starts_with
+from worker.storage.names import comparable, file_name
+
+NUMBER = re.compile(r"#(\d{1,18})")
+
+
+def claim_named(connection: Connection, name: str) -> int:
+    number = NUMBER.fullmatch(name)
+    for this in (
+        claims.c.name == name,
+        claims.c.id == int(number[1]) if number else claims.c.search_name == comparable(name),
+    ):
+        found = connection.execute(sa.select(claims).where(this, claims.c.reason != Reason.EMPTY).limit(10)).all()
+        if len(found) == 1:
+            return int(found[0].id)
+        if found:
+            choices = ", ".join(f"'#{claim.id}' ({claim.season or claim.source})" for claim in found)
+            raise BadInput(f"Several claims are named {name}. Choose one: {choices}.")
+    raise NotFound(f"There is no claim {name!r}.")
+
+
+def matching(text: str) -> sa.ColumnElement[bool]:
+    """By the start of the claim's id, its number, its plot, its farmer, or the name of one of its photos."""
+    number = NUMBER.fullmatch(text := text.strip())
+    ways = [starts_with(claims.c.search_name, comparable(text)), claims.c.plot == text, claims.c.farmer == text]
+    found = [sa.select(claims.c.id).where(way) for way in (*ways, *([claims.c.id == int(number[1])] if number else []))]
+    return claims.c.id.in_(sa.union(*found, sa.select(photos.c.claim_id).where(photos.c.name == file_name(text))))

@@ -1,0 +1,1 @@
+"""The database connection, and the queries and logs that every layer shares."""

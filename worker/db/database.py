@@ -1,0 +1,192 @@
+"""Opens Postgres or SQLite, and hides the few places where they differ."""
+
+import json
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from filelock import FileLock
+from sqlalchemy import Connection, Engine
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+
+import migrations
+from schemas.errors import BadInput, Unavailable
+from schemas.settings import Settings
+from schemas.tables.base import Moment
+from worker import clock
+
+T = TypeVar("T")
+Query = sa.Select[*tuple[Any, ...]]
+Record = SimpleNamespace
+DEADLOCK = "40P01"
+# Shared by whoever locks claims, and exclusive to whoever changes the certificates that settle them.
+TAU_LOCK = "tau"
+SQLITE_FILE = "cropclaim.db"
+
+
+class Deadlock(Unavailable):
+    pass
+
+
+class Database:
+    def __init__(self, engine: Engine, patience_seconds: int) -> None:
+        self.engine, self.patience_seconds = engine, patience_seconds
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._translated(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, rolled back unless the block ends well."""
+        with self.read() as connection, connection.execution_options(writes=True).begin():
+            if is_postgres(connection):
+                # Or a machine that drops off the network here would keep its locks, and stall every other.
+                connection.exec_driver_sql(
+                    f"SET LOCAL idle_in_transaction_session_timeout = '{self.patience_seconds}s'"
+                )
+            yield connection
+
+    def transact(self, work: Callable[[Connection], T]) -> T:
+        """Like `write`, for work that locks many claims and may lose a deadlock to other such work."""
+        for pause in (0.02, 0.1, 0.5, 2):
+            try:
+                with self.write() as connection:
+                    return work(connection)
+            except Deadlock:
+                time.sleep(pause)
+        with self.write() as connection:
+            return work(connection)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            corrupt = getattr(error.orig, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+            if not (isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated or corrupt):
+                raise
+            url, cause = self.engine.url, str(error.orig).strip().partition("\n")[0]
+            where = f"{url.host}:{url.port or 5432}/{url.database}" if url.host else url.database
+            kind = Deadlock if getattr(error.orig, "pgcode", None) == DEADLOCK else Unavailable
+            raise kind(f"Cannot use the database at {where}: {cause}") from error
+
+
+def open_database(settings: Settings) -> Database:
+    """Connects, and brings the schema up to date."""
+    engine = _postgres(settings.database_url.get_secret_value()) if settings.database_url else _sqlite(settings)
+    db = Database(engine, settings.lease_seconds)
+    with db.read() as connection:
+        current = _revision(connection)
+    if current != migrations.HEAD:
+        with db.write() as connection:
+            lock(connection, "migrations")
+            migrations.upgrade(connection, _revision(connection))
+    return db
+
+
+def is_postgres(connection: Connection) -> bool:
+    return connection.dialect.name == "postgresql"
+
+
+def insert(connection: Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that offers ON CONFLICT."""
+    return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
+
+
+def records(connection: Connection, query: sa.Executable) -> list[Record]:
+    """Rows as plain objects, whose attributes are read many times faster than a SQLAlchemy row's."""
+    result = connection.execute(query)
+    names = list(result.keys())
+    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in result.all()]
+
+
+def count(connection: Connection, query: Query) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(query.order_by(None).subquery())).scalar_one()
+
+
+def count_by(connection: Connection, query: Query) -> dict[Any, int]:
+    """How often each value of the query's one column occurs, commonest first."""
+    (value,) = query.subquery().c
+    counted = sa.select(value, sa.func.count()).group_by(value).order_by(sa.func.count().desc(), value)
+    return {row[0]: row[1] for row in connection.execute(counted)}
+
+
+def in_values(connection: Connection, column: sa.ColumnElement[Any], values: Iterable[Any]) -> sa.ColumnElement[bool]:
+    """IN, with the values as one parameter: there is no limit to how many, and the statement is compiled once."""
+    if is_postgres(connection):
+        element = sa.Text() if column.type.python_type is str else sa.BigInteger()
+        return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(element)))
+    return column.in_(sa.select(sa.func.json_each(json.dumps(list(values))).table_valued("value").c.value))
+
+
+def lock(connection: Connection, name: str, shared: bool = False) -> None:
+    """Holds a named lock until the transaction ends. SQLite has one writer at a time anyway."""
+    if is_postgres(connection):
+        take = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+        connection.execute(sa.select(take(zlib.crc32(name.encode()))))
+
+
+def shared_now(connection: Connection) -> datetime:
+    """The database's clock: leases must not depend on machines agreeing about the time."""
+    if is_postgres(connection):
+        return connection.execute(sa.select(sa.func.clock_timestamp(type_=Moment))).scalar_one()
+    return clock.now()
+
+
+def starts_with(column: sa.ColumnElement[str], prefix: str) -> sa.ColumnElement[bool]:
+    """As a range, which an index serves and in which % and _ mean nothing."""
+    return sa.and_(column >= prefix, column < prefix + "\U0010ffff")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
+
+
+def _postgres(written: str) -> Engine:
+    wrong = BadInput("CROPCLAIM_DATABASE_URL must look like postgresql://user:password@host:5432/database.")
+    try:
+        url = sa.make_url(written)
+    except (ArgumentError, ValueError):
+        raise wrong from None
+    if url.get_backend_name() not in ("postgres", "postgresql"):
+        raise wrong
+    timeouts = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    return sa.create_engine(
+        url.set(drivername="postgresql+psycopg2"),
+        connect_args={name: value for name, value in timeouts.items() if name not in url.query},
+        pool_pre_ping=True,
+        max_overflow=40,
+        executemany_mode="values_plus_batch",
+        hide_parameters=True,
+    )
+
+
+def _sqlite(settings: Settings) -> Engine:
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    url = sa.URL.create("sqlite", database=str(settings.home / SQLITE_FILE))
+    engine = sa.create_engine(url, connect_args={"timeout": 120}, max_overflow=40, hide_parameters=True)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.isolation_level = None
+        # Switching to WAL does not wait for other connections as other statements do.
+        with FileLock(settings.home / f"{SQLITE_FILE}.lock"):
+            connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A reader that later writes fails at once if another writer came between, so writers say so up front.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+
+    return engine

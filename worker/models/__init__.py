@@ -1,1 +1,0 @@
-"""Bundles, the networks in them, and the runtimes that run them."""

@@ -1,0 +1,1 @@
+"""Which claims are due, and the batches in which they go out."""

@@ -1,0 +1,1 @@
+"""The policy, the bundle and the tau that apply now."""

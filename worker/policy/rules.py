@@ -1,0 +1,95 @@
+"""The policy, bundle and certificates that apply right now."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from random import Random
+
+from schemas.certificates import Certificate, Group, TauVersion
+from schemas.crops import crop_name
+from schemas.labels import normalise
+from schemas.policy import Policy
+
+CLEARING, FAST_TRACK = "clearing", "fast_track"
+DRIFT = "drift:"
+
+
+@dataclass(frozen=True)
+class ActiveRules:
+    now: datetime
+    policy: Policy
+    bundle: str | None
+    version: TauVersion | None
+    revoked: frozenset[tuple[int, str, str]] = frozenset()
+    drifting: bool = False
+
+    @cached_property
+    def lapsed(self) -> str | None:
+        """Why the latest version certifies nothing, if it does not."""
+        version, policy = self.version, self.policy
+        if version is None:
+            return "Tau has not been calibrated yet."
+        if version.bundle != self.bundle:
+            return "The active bundle changed after the last recalibration."
+        if self.now >= version.expires_at:
+            return "The certificates have expired."
+        if version.recall_floor < policy.recall_floor or version.confidence < policy.confidence:
+            return "The policy now asks for more than the last recalibration certified."
+        if version.by_region != (policy.groups == "crop_and_region"):
+            return "The policy now groups claims differently."
+        return None
+
+    @cached_property
+    def taus(self) -> dict[Group, float]:
+        """The groups whose claims may be cleared."""
+        cap = self.policy.most_damaged_among_cleared
+        return {
+            certificate.group: tau
+            for certificate in self._standing(CLEARING)
+            if self.version and (tau := self.version.tau_of(certificate)) is not None
+            if cap == 1 or (certificate.damaged_among_cleared or 0) <= cap
+        }
+
+    @cached_property
+    def fast_tracks(self) -> dict[Group, float]:
+        version, policy = self.version, self.policy
+        if not (policy.fast_track and version and version.fast_track_precision >= policy.fast_track_precision):
+            return {}
+        if perils_key(version.uncovered_perils) != perils_key(policy.uncovered_perils):
+            return {}
+        return {c.group: c.fast_track for c in self._standing(FAST_TRACK) if c.fast_track is not None}
+
+    @property
+    def audit_share(self) -> float:
+        policy = self.policy
+        if self.version is None or self.drifting or not self.taus:
+            return max(policy.audit_share, policy.least_audit_share)
+        return max(self.version.audit_share, policy.least_audit_share)
+
+    def draws_audit(self, chance: Random) -> bool:
+        """It is told nothing about the claim, so it cannot depend on the score."""
+        return chance.random() < self.audit_share
+
+    def group(self, crop: str, single_photo: bool, region: str) -> Group:
+        return Group(
+            crop_name(crop), single_photo, normalise(region) if self.policy.groups == "crop_and_region" else ""
+        )
+
+    def photo_tau(self, bundle: str, crop: str | None, own_tau: float) -> float:
+        """A photo's group is not final until its claim is, so it gets its crop's highest tau.
+
+        The claim is then held to its own group's tau before it is cleared.
+        """
+        if self.version is None or bundle != self.bundle:
+            return own_tau
+        certified = [tau for group, tau in self.taus.items() if crop and group.crop == crop_name(crop)]
+        return max(certified, default=own_tau if self.version.ceiling is None else min(own_tau, self.version.ceiling))
+
+    def _standing(self, track: str) -> list[Certificate]:
+        if self.lapsed or not self.version:
+            return []
+        return [c for c in self.version.certificates if (self.version.id, str(c.group), track) not in self.revoked]
+
+
+def perils_key(perils: list[str]) -> str:
+    return ",".join(sorted({normalise(peril) for peril in perils}))

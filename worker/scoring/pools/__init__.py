@@ -1,0 +1,1 @@
+"""The helper processes that decode photos before inference and commit decisions after it."""

@@ -1,1 +1,0 @@
-"""The database connection, and the small records that every job shares."""

@@ -1,1 +1,0 @@
-"""Trying a new bundle against the active one, and changing over."""
