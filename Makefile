@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test benchmarks secrets
+.PHONY: demo test test-fast benchmarks secrets
 
 # SERVE=no exits after scoring. SERVE=yes opens the desk even without a terminal.
 # The shell reads PHOTOS from its environment, so that no character in a path has a meaning.
@@ -17,6 +17,12 @@ test: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# For everyday work: no server, no command and no training.
+test-fast: .venv/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/lint-imports
+	$(BIN)/pytest --quiet -m "not slow"
 
 benchmarks: .venv/installed-test
 	tests/support/install-servers.sh

@@ -58,6 +58,6 @@ def _used(scorer, postgres):
     return {
         "scorer": time.process_time(),
         "decoders": of(scorer.decoders.pool),
-        "recorders": of(scorer.recorders.worker),
+        "commit_pool": of(scorer.commits.executor),
         "postgres": cpu_seconds(postgres.process.pid),
     }

@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from pathlib import Path
 from random import Random
-from types import SimpleNamespace
 
 import numpy as np
 from more_itertools import chunked
@@ -16,7 +15,7 @@ from training.fingerprint import EDITS, edited_copy
 from worker.images.code_index import CodeIndex
 from worker.images.fingerprint import codes_of
 from worker.inference.loading import load_photo
-from worker.scoring.reuse import confirm
+from worker.scoring.reuse import Thumbnail, confirm
 
 
 def reuse(bench):
@@ -28,21 +27,13 @@ def reuse(bench):
         for i, row in enumerate(bench.rows)
         if (one := load_photo(Path(row["path"]).read_bytes(), [224]).fingerprint)
     }
-    stored = {
-        i: SimpleNamespace(thumbnail=one.thumbnail, claim_id=bench.rows[i]["group"]) for i, one in fingerprints.items()
-    }
+    stored = {i: Thumbnail(i, bench.rows[i]["group"], one.thumbnail) for i, one in fingerprints.items()}
     index.add(np.array(list(fingerprints)), codes_of([one.code for one in fingerprints.values()]))
     index.add(np.arange(10**6, 2 * 10**6), random_codes(10**6).astype(np.float32))
     tested = [i for i in fingerprints if bench.rows[i]["split"] == "test"]
 
     def search(queries):
-        stored.update(
-            {
-                i: SimpleNamespace(thumbnail=one.thumbnail, claim_id=i)
-                for i, one in queries.items()
-                if i not in fingerprints
-            }
-        )
+        stored.update({i: Thumbnail(i, i, one.thumbnail) for i, one in queries.items() if i not in fingerprints})
         pairs = (
             confirm(index.candidates(ids, codes_of([queries[i].code for i in ids])), stored)
             for ids in chunked(queries, 96)

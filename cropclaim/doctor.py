@@ -1,6 +1,5 @@
 """Checks each thing that the service depends on, and says how to fix it."""
 
-import socket
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -10,8 +9,10 @@ from schemas.settings import Settings
 from worker.broker import check_broker
 from worker.db.database import Database, open_database
 from worker.inference.runtimes import has_gpu_driver, require_networks
+from worker.jobs.catalogue import scheduled_calls
 from worker.policy import registry
-from worker.scoring.queue.heartbeat import live_workers
+from worker.reports.status import job_statuses, jobs_are_running
+from worker.scoring.queue.heartbeat import is_local, live_workers
 from worker.storage.sources import open_bucket, open_writable, own_storage, parse_source
 
 S3_FIX = "Check the address, CROPCLAIM_S3_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
@@ -20,7 +21,7 @@ S3_FIX = "Check the address, CROPCLAIM_S3_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AW
 def examine(settings: Settings, only_worker: bool) -> list[dict[str, Any]]:
     db = cache(partial(open_database, settings))
     if only_worker:
-        return [_run("worker", lambda: _workers(db(), settings, socket.gethostname()), "Restart it.")]
+        return [_run("worker", lambda: _workers(db(), settings, only_local=True), "Restart it.")]
     found = [
         _run(
             "database",
@@ -38,6 +39,8 @@ def examine(settings: Settings, only_worker: bool) -> list[dict[str, Any]]:
         )
     if found[0]["ok"] and settings.broker_url:
         found.append(_run("workers", lambda: _workers(db(), settings), "Start one with `cropclaim worker`."))
+        fix = "Run `cropclaim beat`, with the workers' settings, and a worker for the maintenance queue."
+        found.append(_run("periodic jobs", lambda: _jobs(db(), settings), fix))
     return found
 
 
@@ -88,10 +91,23 @@ def _gpu(settings: Settings) -> str:
     return f"{torch.cuda.get_device_name()}, with faiss on the {'GPU' if faiss.get_num_gpus() else 'CPU'}."
 
 
-def _workers(db: Database, settings: Settings, host: str | None = None) -> str:
-    """A worker stops reporting itself alive once it has been stuck for five minutes."""
+def _workers(db: Database, settings: Settings, only_local: bool = False) -> str:
+    """Counts the scoring workers. One stops reporting itself alive once it has been stuck for five minutes."""
     with db.read() as connection:
-        alive = [worker for worker in live_workers(connection, settings) if host in (None, worker.host)]
+        alive = [worker for worker in live_workers(connection, settings) if is_local(worker) or not only_local]
     if not alive:
         raise Unavailable("no worker is alive and making progress.")
     return f"{len(alive)} alive."
+
+
+def _jobs(db: Database, settings: Settings) -> str:
+    with db.read() as connection:
+        latest = {job.job: job for job in job_statuses(connection)}
+        if not jobs_are_running(connection):
+            raise Unavailable("none has run in the last minutes.")
+    for call in scheduled_calls(settings):
+        if call.name not in latest:
+            raise Unavailable(f"{call.name} has never run.")
+        if error := latest[call.name].error:
+            raise Unavailable(f"{call.name} failed: {error}")
+    return f"{len(latest)} are running on time."

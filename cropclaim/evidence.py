@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import sqlalchemy as sa
 
 from schemas import limits
 from schemas.errors import BadInput, NotFound
 from schemas.labels import Outcome
 from schemas.reasons import Reason
 from schemas.settings import Settings
-from schemas.tables.ledger import decisions, photos
+from schemas.tables.ledger import photos
 from worker.calibration.rule import certify
 from worker.calibration.versions import evidence_for
 from worker.db.activity import log_activity
-from worker.db.database import Database, records
+from worker.db.database import Database
+from worker.db.photo_queries import DecidedPhoto, select_decided_photos
+from worker.db.rows import fetch_all
 from worker.images.preview import preview
 from worker.spreadsheets.writing import replacing
 from worker.storage.archive import Archive
@@ -31,13 +32,9 @@ SUMS, STORY = "SHA256SUMS", "claim.json"
 
 def write_pack(db: Database, settings: Settings, story: dict[str, Any], path: Path, author: str) -> None:
     claim_id = story["claim"]["claim_id"]
-    query = sa.select(*photos.c["id", "bucket", "key", "presence"], *decisions.c["sha256", "outcome"]).where(
-        photos.c.claim_id == claim_id
-    )
+    query = select_decided_photos().where(photos.c.claim_id == claim_id).order_by(photos.c.id)
     with db.read() as connection:
-        scored = records(
-            connection, query.join(decisions, decisions.c.id == photos.c.decision_id).order_by(photos.c.id)
-        )
+        scored = fetch_all(connection, DecidedPhoto, query)
         content: dict[str, Any] = story | {"photos": [], "certificate": evidence_for(connection, claim_id)}
     sums = []
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as pack:
@@ -48,13 +45,14 @@ def write_pack(db: Database, settings: Settings, story: dict[str, Any], path: Pa
             return name
 
         for photo in scored:
-            entry = {"name": posixpath.basename(photo.key), "sha256": photo.sha256, "file": None, "preview": None}
+            name = posixpath.basename(photo.key)
+            entry = {"name": name, "sha256": photo.sha256, "file": None, "preview": None}
             if data := stored_bytes(settings, photo):
                 # A file that is no picture keeps no suffix by which a browser would open it.
                 readable = photo.outcome != Outcome.UNREADABLE
-                safe_name = re.sub(r"[^\w.-]", "_", entry["name"], flags=re.ASCII)[-80:] + ("" if readable else ".bin")
+                safe_name = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-80:] + ("" if readable else ".bin")
                 entry["file"] = add(f"photos/{photo.id}-{safe_name}", data)
-                entry["preview"] = readable and add(f"previews/{photo.id}.jpg", preview(data))
+                entry["preview"] = add(f"previews/{photo.id}.jpg", preview(data)) if readable else None
             content["photos"].append(entry)
         page = jinja2.Environment(loader=jinja2.PackageLoader("cropclaim"), autoescape=True).get_template(
             "evidence.html"

@@ -48,7 +48,10 @@ def score_source(
     db: Database, settings: Settings, source: Source, manifest: ClaimManifest | None, model: str | None
 ) -> dict[str, Any]:
     by_workers = run.uses_workers(settings, source)
-    check_broker(settings) if by_workers else require_networks()
+    if by_workers:
+        check_broker(settings)
+    else:
+        require_networks()
     asked = model and registry.register(db, settings, registry.resolve(db, settings, model))
     if model and asked and registry.is_packaged(model):
         # Whoever asks a new ledger for the starter wants no download, now or at the next command.

@@ -1,11 +1,14 @@
 """Numbers and codes as people read them, on the command line and on pages."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from schemas.reports import JobStatus
 
 
 def percent(value: float | Mapping[str, Any] | None, digits: int = 1) -> str:
-    """Also takes a share as `evaluate` reports one."""
+    """A share as a percentage. It also takes a share as `evaluate` reports one."""
     share = value["value"] if isinstance(value, Mapping) else value
     return "-" if share is None else f"{share:.{digits}%}"
 
@@ -29,3 +32,7 @@ def spoken(code: object) -> str:
 
 def several(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def job_result(job: "JobStatus") -> str:
+    return job.error or ", ".join(f"{spoken(name)} {number:,}" for name, number in (job.result or {}).items())

@@ -18,7 +18,10 @@ class Part(BaseModel):
 
 
 class Labels(Part):
-    """Networks number crops in this order with Others last, and (crop, condition) pairs crop by crop."""
+    """The crops, conditions and stages that some heads know.
+
+    Networks number crops in this order with Others last, and (crop, condition) pairs crop by crop.
+    """
 
     crops: dict[str, list[str]]
     stages: list[str] = []
@@ -117,7 +120,10 @@ class Language(Part):
 
 
 class Manifest(Heads):
-    """The fields of `Heads` are those of the heads that the bundle was made with."""
+    """Everything about a bundle except its weights.
+
+    The fields of `Heads` are those of the heads that the bundle was made with.
+    """
 
     format: Literal[2, 3] = 3
     backbone: Backbone
@@ -161,4 +167,5 @@ class Manifest(Heads):
     @property
     def crop_names(self) -> list[str]:
         """The crops that it has photos or a description of."""
-        return sorted({*self.known.crops, *(self.language.descriptions.crops if self.language else ())})
+        described = self.language.descriptions.crops if self.language else {}
+        return sorted({*self.known.crops, *described})

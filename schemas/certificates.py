@@ -18,29 +18,36 @@ class Group(NamedTuple):
         return ", ".join(filter(None, parts))
 
 
-class Certificate(BaseModel):
-    """One group's evidence. Without a `tau` it certifies nothing and `why_not` says why."""
+class CertificateFigures(BaseModel):
+    """What a certificate says. Without a `tau` it certifies nothing, and `why_not` says why."""
 
     model_config = ConfigDict(frozen=True)
 
-    group: Group
     audits: int
     damaged: int
     unfinished: int = 0
     tau: float | None = None
     recall_bound: float | None = None
-    expert_load: float = 1
+    expert_load: float = Field(1, description="The review load: the share of claims that go to people.")
     damaged_among_cleared: float | None = None
     more_damaged_needed: int = 0
     more_audits_needed: int | None = 0
     why_not: str = ""
     fast_track: float | None = None
+
+
+class Certificate(CertificateFigures):
+    """One group's certificate, with its evidence."""
+
+    group: Group
     # The scores that `tau` was worked out from. They are stored apart, since every batch reads the rest.
     damaged_scores: list[float] = Field([], exclude=True)
     unfinished_scores: list[float] = Field([], exclude=True)
 
 
-class TauVersion(BaseModel):
+class TauVersionHeader(BaseModel):
+    """What all the certificates of one recalibration share."""
+
     model_config = ConfigDict(frozen=True)
 
     id: int = 0
@@ -55,7 +62,6 @@ class TauVersion(BaseModel):
     uncovered_perils: list[str]
     fast_track_precision: float
     audit_share: float
-    certificates: list[Certificate]
     # Set by hand with `tau set`. It only ever lowers a certified tau.
     ceiling: float | None = None
     earlier_ceilings: list[float | None] = []
@@ -67,6 +73,10 @@ class TauVersion(BaseModel):
     # They correct the probabilities that people are shown. Rules compare the scores as the bundle gave them.
     sentinel_temperature: float = 1
     expert_temperature: float = 1
+
+
+class TauVersion(TauVersionHeader):
+    certificates: list[Certificate]
 
     def tau_of(self, certificate: Certificate) -> float | None:
         if certificate.tau is None:

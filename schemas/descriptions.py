@@ -36,7 +36,7 @@ class Crop(Described):
 
 
 class Cause(Described):
-    """`{crop}` in a sentence stands for each crop in turn."""
+    """Sentences that describe one cause of damage. `{crop}` in a sentence stands for each crop in turn."""
 
     plot: Sentences = []
     leaf: Sentences = []

@@ -6,7 +6,7 @@ class CropclaimError(Exception):
 
 
 class BadInput(CropclaimError):
-    """Trying again cannot help: the input has to change."""
+    """The user's input is wrong. Trying again cannot help."""
 
 
 class NotFound(BadInput):
@@ -31,3 +31,7 @@ class Forbidden(BadInput):
 
 class Unavailable(CropclaimError):
     """A server is down or refuses us. It says nothing about the photo being worked on."""
+
+
+class ModelBroken(CropclaimError):
+    """A loaded model fails whatever the photo, as after a GPU fault. Only a new process can help."""

@@ -94,6 +94,9 @@ class Finding(StrEnum):
     ESCALATE = "escalate"
 
 
+CONCLUSIVE = (Finding.HEALTHY, Finding.DAMAGED)
+
+
 class Role(StrEnum):
     AGRONOMIST = "agronomist"
     SUPERVISOR = "supervisor"

@@ -20,7 +20,10 @@ class Request(BaseModel):
 
 
 class Label(Request):
-    """Crop and cause are free text, so that people can name what the model does not know."""
+    """What a claim or a photo was found to show.
+
+    Crop and cause are free text, so that people can name what the model does not know.
+    """
 
     finding: Finding
     crop: Name | None = None
@@ -70,7 +73,7 @@ class Assessment(BaseModel):
 
 
 class Claim(BaseModel):
-    """While `blind`, everything that comes from the model is left out."""
+    """A claim as lists and the feed show it. While `blind`, everything that comes from the model is left out."""
 
     id: int
     name: str

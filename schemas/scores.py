@@ -31,7 +31,7 @@ class Diagnosis:
 
 
 @dataclass(frozen=True, slots=True)
-class DescriptionScores:
+class ZeroShotScores:
     """How a photo compares with the descriptions. `crop` is None where it seems to show none."""
 
     view: View

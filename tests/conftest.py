@@ -15,6 +15,17 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+SLOW_FIXTURES = {"postgres", "redis", "s3", "tiny", "field", "training_table", "browser", "shared"}
+
+
+def pytest_collection_modifyitems(items):
+    """Marks what `make test-fast` leaves out: the tests that start servers, run commands or train."""
+    for item in items:
+        on_postgres = hasattr(item, "callspec") and item.callspec.params.get("any_database") == "postgres"
+        if on_postgres or SLOW_FIXTURES & set(item.fixturenames) or item.path.parent.name == "cli":
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with servers.Postgres() as server:
@@ -48,6 +59,13 @@ def dummy_aws_keys(monkeypatch):
 def product(tmp_path, cache):
     with Product(tmp_path / "product", cache) as running:
         yield running
+
+
+@pytest.fixture
+def service(product, postgres, redis, s3):
+    """The product with a database, a broker and storage of its own, and no process started yet."""
+    redis.client.flushall()
+    return product.on(postgres, redis, s3, storage_url=f"s3://{s3.new_bucket()}/own")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -51,7 +51,7 @@ def add_crop(bundle: Bundle, data: DataSet, new: Sequence[str], out: Path, devic
         cached[1] = (cached[1][0].beside(cached[0][0]), cached[1][1].beside(cached[0][1]))
 
     torch.manual_seed(seed)
-    banks, temperatures = {}, []
+    banks, grown_heads = {}, []
     heads = [(prefix, head) for prefix, head in (("", network.head), (EXPERT, network.expert_head)) if head]
     for (prefix, head), (train, val), was in zip(
         heads, cached, (old.temperatures, old.expert_temperatures), strict=False
@@ -65,8 +65,11 @@ def add_crop(bundle: Bundle, data: DataSet, new: Sequence[str], out: Path, devic
         if labels.extent and head is heads[-1][1]:
             _teach_extent(network.extent, mixed)
         banks[prefix] = kept + calibration.choose_bank(train, examples, calibration.BANK_ROWS // 3)
-        measures = calibration.measure(banks[""], labels, cached[0][1], old.neighbours)
-        fitted = calibration.head_temperatures(grown, val, measures[0], was.growth).adapters
+        grown_heads.append((grown, val, was))
+    measures = calibration.measure(banks[""], labels, cached[0][1], old.neighbours)
+    temperatures = []
+    for grown, val, was in grown_heads:
+        fitted = calibration.head_temperatures(grown, val, measures.distance, was.growth).adapters
         temperatures.append(Temperatures(**was.model_dump() | {"adapters": fitted | was.adapters}))
 
     updates: dict[str, Any] = {
@@ -138,7 +141,10 @@ def grow(old: Head, labels: Labels, data: FeatureSet) -> AdapterMoE:
 
 
 def _teach_sentinel(network: Network, data: FeatureSet, first_new: int) -> None:
-    """On old photos it is held to its old scores, so that its temperature and tau still fit them."""
+    """Fits the Sentinel on the new crops.
+
+    On old photos it is held to its old scores, so that its temperature and tau still fit them.
+    """
     before = copy.deepcopy(network.sentinel).requires_grad_(False).eval()
     others = network.head.labels.others
 

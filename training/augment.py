@@ -8,7 +8,7 @@ from torch.nn import functional
 
 
 def augment(pixels: Tensor, size: int) -> Tensor:
-    """NHWC pixels in, NHWC floats from 0 to 255 out, at `size`."""
+    """Changes each photo at random. It takes NHWC pixels, and gives NHWC floats from 0 to 255 at `size`."""
     images = _reframe(pixels.permute(0, 3, 1, 2).float(), size)
     count = len(images)
 

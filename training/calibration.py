@@ -16,24 +16,25 @@ from training.fitting import FeatureSet
 from training.thresholds import fit_damage_temperature, fit_temperature, letting_through, own_tau, total_loss
 from worker.inference.bank import Bank, pack
 from worker.inference.heads.base import UNKNOWN, Head
-from worker.inference.knn_gate import KnnGate
+from worker.inference.knn_gate import KnnGate, Measures
 from worker.inference.network import Network
-from worker.inference.readout import Array, log_sum_exp, sigmoid
+from worker.inference.readout import Array, log_sum_exp, sigmoid, soften_with_distance
 
 # Shares of validation photos of covered crops that each threshold lets through.
 BOTH_SHARE, ALONE_SHARE, HEALTHY_SHARE, NOVELTY_SHARE = 0.97, 0.99, 0.98, 0.98
 BANK_ROWS = 7500
-# Each validation photo's kNN distance and novelty.
-Measures = tuple[Array, Array]
 
 
 @torch.no_grad()
 def head_temperatures(head: Head, val: FeatureSet, distance: Array, growth: float | None = None) -> Temperatures:
-    """The temperatures' `growth` with distance is fitted too, unless it is given."""
+    """Fits the temperatures of a head's router, DirectHead and adapters.
+
+    The temperatures' `growth` with distance is fitted too, unless it is given.
+    """
     logits, targets = head(val.clean), val.targets
 
     def branches(growth: float) -> Iterator[tuple[Tensor, Tensor]]:
-        pairs = logits.pairs * torch.from_numpy(np.exp(-growth * distance))[:, None]
+        pairs = torch.from_numpy(soften_with_distance(logits.pairs.numpy(), distance, growth))
         for span in head.labels.spans:
             own = (targets.pair >= span.start) & (targets.pair < span.stop)
             yield pairs[own, span], targets.pair[own] - span.start
@@ -57,7 +58,10 @@ def measure(bank: Bank, labels: Labels, val: FeatureSet, neighbours: int) -> Mea
 
 
 def choose_bank(train: FeatureSet, examples: Sequence[Example], most: int = BANK_ROWS) -> Bank:
-    """Where there are too many training photos, those of rare kinds are kept first."""
+    """Picks the training photos whose features the bundle keeps.
+
+    Where there are too many training photos, those of rare kinds are kept first.
+    """
     targets = train.targets
     rows = (targets.crop != UNKNOWN).nonzero()[:, 0]
     if len(rows) > most:
@@ -88,7 +92,7 @@ def calibrate_triage(network: Network, val: FeatureSet, measures: Measures) -> d
     healthy = distance[(damaged == 0).numpy()]
     return {
         "sentinel_temperature": temperature,
-        "temperatures": head_temperatures(network.head, val, measures[0]),
+        "temperatures": head_temperatures(network.head, val, measures.distance),
         "tau": tau_for(network, val, temperature),
         "thresholds": Thresholds(
             knn_alone=alone,

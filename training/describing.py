@@ -42,7 +42,10 @@ def read_descriptions(path: Path) -> Descriptions:
 
 
 def describe(parent: Bundle, added: Descriptions, out: Path) -> Bundle:
-    """A crop or cause that the bundle has already gets the new description in place of its old one."""
+    """Writes a bundle with more crops or causes described.
+
+    A crop or cause that the bundle has already gets the new description in place of its old one.
+    """
     check_destination(out)
     if not (language := parent.manifest.language):
         raise BadInput(f"Bundle {parent.name} cannot read descriptions. Start from one that can, with --model field.")
@@ -65,7 +68,10 @@ def describe(parent: Bundle, added: Descriptions, out: Path) -> Bundle:
 def embed_descriptions(
     descriptions: Descriptions, healthy_photo: Array, known: Mapping[Group, Array]
 ) -> SentenceVectors:
-    """`known` holds the vectors of groups of sentences that need not be read again."""
+    """Turns descriptions into sentence vectors.
+
+    `known` holds the vectors of groups of sentences that need not be read again.
+    """
     from worker.inference.text_encoder import embed_sentences
 
     groups, vectors = _groups(descriptions), {(): np.zeros(siglip.WIDTH, np.float32), **known}
@@ -92,7 +98,7 @@ def _groups(descriptions: Descriptions) -> list[Group]:
         for sentences in (cause.plot, cause.leaf)
     ]
     crops = [
-        about(name, [*WHAT_IT_IS, *([f"{{crop}}, {crop.looks}"] if crop.looks else [])])
+        about(name, [*WHAT_IT_IS, f"{{crop}}, {crop.looks}"] if crop.looks else list(WHAT_IT_IS))
         for name, crop in descriptions.crops.items()
     ]
     return [*causes, *crops, *((sentence,) for sentence in descriptions.others)]

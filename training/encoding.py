@@ -45,7 +45,7 @@ def encode(tuning: Tuning, data: Prepared, labels: Labels, work: Path, device: t
 def cache_features(
     encoder: Encoder, data: Prepared, labels: Labels, work: Path, views: int
 ) -> tuple[FeatureSet, FeatureSet]:
-    """The training split, with `views` augmented copies, and the validation split."""
+    """Computes the features of the training split, with `views` augmented copies, and of the validation split."""
     return cache_split(encoder, data, labels, work, "train", views), cache_split(encoder, data, labels, work, "val")
 
 

@@ -13,14 +13,14 @@ from sklearn.linear_model import LogisticRegression
 
 from schemas.bundle import FORMAT, Doubt, Heads, Language, Manifest
 from schemas.labels import HEALTHY
-from schemas.scores import DescriptionScores
+from schemas.scores import ZeroShotScores
 from schemas.settings import Settings, load_settings
 from training.data.examples import DataSet, Example, labels_of
 from training.data.layouts import read_data
 from training.data.prepared import prepare
 from training.describing import embed_descriptions, read_descriptions
 from training.evaluation.metrics import headline_values
-from training.evaluation.observing import Run
+from training.evaluation.observing import HeadOutputs, Run
 from training.heads.embedding import Embedder, rows_of
 from training.heads.fitting import fit_heads
 from training.heads.ridge import Smoothing
@@ -67,7 +67,10 @@ def field_data(folder: Path) -> DataSet:
 
 
 def make_field(tuned: Bundle, data: DataSet, crops: Sequence[str], out: Path, settings: Settings) -> Bundle:
-    """With the backbone of `tuned`. Heads are fitted on the train split, and all is calibrated on the val split."""
+    """Makes the field bundle's heads on the backbone of `tuned`.
+
+    They are fitted on train, and all is calibrated on val.
+    """
     check_destination(out)
     language = Language(backbone=siglip.BACKBONE, descriptions=read_descriptions(DESCRIPTIONS))
     with workspace(out, data, tuned.name) as work:
@@ -84,10 +87,12 @@ def make_field(tuned: Bundle, data: DataSet, crops: Sequence[str], out: Path, se
 
     vectors = embed_descriptions(language.descriptions, _healthy_photo(examples, embeddings), {})
     language = _calibrated(language, vectors, prepared.of("val"), embeddings[prepared.rows("val")])
-    likenesses = Sentences(language, vectors).compare(embeddings)
-    heads = fitted.heads.model_copy(update={"tau": TAU, "doubts": _doubts(fitted.heads, examples, likenesses)})
+    zero_shot_scores = Sentences(language, vectors).compare(embeddings)
+    heads = fitted.heads.model_copy(update={"tau": TAU, "doubts": _doubts(fitted.heads, examples, zero_shot_scores)})
 
-    checked = Run([heads], held_out.examples(), [fitted.triage], [fitted.expert], [likenesses[row] for row in val])
+    checked = Run(
+        held_out.examples(), [HeadOutputs(heads, fitted.triage, fitted.expert)], [zero_shot_scores[row] for row in val]
+    )
     manifest = Manifest(
         **dict(heads),
         backbone=tuned.manifest.backbone,
@@ -102,7 +107,9 @@ def make_field(tuned: Bundle, data: DataSet, crops: Sequence[str], out: Path, se
 
 
 def _healthy_photo(examples: Sequence[Example], embeddings: Array) -> Array:
-    """Half the mean of healthy plots, and half that of healthy leaves in the field."""
+    """The embedding that damage is measured from: half the mean of healthy plots, and half that of healthy field
+    leaves.
+    """
     outdoors = defaultdict(list)
     for example, embedding in zip(examples, language_part(embeddings), strict=True):
         if (example.split, example.condition) == ("train", HEALTHY) and example.source != STUDIO:
@@ -115,10 +122,12 @@ def _healthy_photo(examples: Sequence[Example], embeddings: Array) -> Array:
 def _calibrated(
     language: Language, vectors: SentenceVectors, examples: Sequence[Example], embeddings: Array
 ) -> Language:
-    """On photos taken outdoors, with healthy and damaged ones, and plots and leaves, weighed alike."""
+    """Calibrates the descriptions' score on outdoor photos, with healthy and damaged, and plots and leaves, weighed
+    alike.
+    """
     rows = [row for row, example in enumerate(examples) if example.condition and example.source != STUDIO]
-    likenesses = Sentences(language, vectors).compare(embeddings[rows], [examples[row].crop for row in rows])
-    scores = log_odds(np.array([likeness.p_damaged for likeness in likenesses]))
+    zero_shot_scores = Sentences(language, vectors).compare(embeddings[rows], [examples[row].crop for row in rows])
+    scores = log_odds(np.array([zero_shot.p_damaged for zero_shot in zero_shot_scores]))
     kinds = [(examples[row].damaged, examples[row].source == PLOTS) for row in rows]
     weights = [len(kinds) / kinds.count(kind) for kind in kinds]
     fit = LogisticRegression().fit(scores[:, None], [damaged for damaged, _ in kinds], weights)
@@ -127,16 +136,19 @@ def _calibrated(
 
 
 def _doubts(
-    heads: Heads, examples: Sequence[Example], likenesses: Sequence[DescriptionScores]
+    heads: Heads, examples: Sequence[Example], zero_shot_scores: Sequence[ZeroShotScores]
 ) -> dict[str, dict[str, Doubt]]:
-    """Each condition is allowed as much disagreement from the descriptions as its own photos get."""
+    """Sets how far the descriptions may disagree with each condition.
+
+    Each condition is allowed as much disagreement from the descriptions as its own photos get.
+    """
     doubts: dict[str, dict[str, Doubt]] = defaultdict(dict)
     for crop, condition in heads.labels.pairs:
         cause = CAUSES.get(condition, "disease")
         own = [row for row, example in enumerate(examples) if (example.crop, example.condition) == (crop, condition)]
         # Descriptions read studio photos less well, and those must not loosen a disease's limit in the field.
         outdoors = [row for row in own if examples[row].source != STUDIO or condition == HEALTHY]
-        leads = sorted(rival_lead(likenesses[row], cause) for row in outdoors or own)
+        leads = sorted(rival_lead(zero_shot_scores[row], cause) for row in outdoors or own)
         doubts[crop][condition] = Doubt(cause=cause, limit=max(0, leads[-1 - OVERRULED]))
     return doubts
 

@@ -22,7 +22,7 @@ EDITS = ("resize", "recompress", "mirror", "crop")
 
 
 def edited_copy(image: Image.Image, edits: tuple[str, ...], draw: random.Random) -> bytes:
-    """What somebody might do to pass a photo off as another."""
+    """Edits a photo as somebody might to pass it off as another."""
     if "crop" in edits:
         width, height = image.size
         across, down = draw.choice([(0.1, 0.1), (0.1, 0.1), (0.1, 0), (0, 0.1), (0.05, 0.05), (0.2, 0.2)])
@@ -40,7 +40,10 @@ def edited_copy(image: Image.Image, edits: tuple[str, ...], draw: random.Random)
 
 
 def under_a_sky(image: Image.Image, draw: random.Random) -> Image.Image:
-    """Most claim photos have a bright sky, which a crop changes far more than it changes a close-up."""
+    """Adds a sky to a close-up.
+
+    Most claim photos have a bright sky, which a crop changes far more than it changes a close-up.
+    """
     steps = np.random.default_rng(draw.getrandbits(32)).normal(0, draw.uniform(0.002, 0.03), image.width)
     skyline = image.height * (draw.uniform(0.05, 0.5) + np.cumsum(steps - steps.mean()) / 2)
     red = draw.uniform(120, 255)

@@ -30,7 +30,7 @@ def fit_damage_temperature(logit: Array, damaged: ArrayLike) -> float:
 
 
 def own_tau(damaged: Array, healthy: Array) -> float:
-    """An empirical threshold with no guarantee, which is why it judges photos and never clears a claim."""
+    """The bundle's own tau. It is empirical and has no guarantee, so it judges photos and never clears a claim."""
     for_recall = float(np.quantile(damaged, 1 - REC_DAMAGED_TARGET, method="lower"))
     # Any slack goes to damage that validation never showed: tau is no higher than healthy photos need.
     for_load = max(LOW_TAU, float(np.quantile(healthy, REC_HEALTHY_ENOUGH, method="higher")) + 1e-3)

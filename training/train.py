@@ -14,13 +14,14 @@ from training.data.examples import DataSet, Example, labels_of
 from training.data.prepared import Prepared, prepare
 from training.encoding import Encoded, encode
 from training.evaluation.metrics import headline_values
-from training.evaluation.observing import Run
+from training.evaluation.observing import HeadOutputs, Run
 from training.fitting import FeatureSet, fit_extent, fit_head, fit_sentinel
 from training.presets import Preset
 from training.workspace import workspace
 from worker.inference.bank import EXPERT
 from worker.inference.bundle import SEEN, Bundle, check_destination, save_bundle
 from worker.inference.heads import make_head
+from worker.inference.knn_gate import Measures
 from worker.inference.network import Network
 from worker.inference.readout import ExpertLogits, TriageLogits
 
@@ -86,7 +87,7 @@ def assemble(shared: Encoded, own: Encoded | None, data: Prepared, labels: Label
         expert_backbone=own.encoder.backbone if own else None,
         expert_reads_both=bool(own),
         expert_temperatures=(
-            calibration.head_temperatures(network.expert_head, own.val, measures[0])
+            calibration.head_temperatures(network.expert_head, own.val, measures.distance)
             if own and network.expert_head
             else None
         ),
@@ -102,7 +103,7 @@ def assemble(shared: Encoded, own: Encoded | None, data: Prepared, labels: Label
 def with_metrics(
     manifest: Manifest,
     network: Network,
-    measures: calibration.Measures,
+    measures: Measures,
     examples: list[Example],
     shared: FeatureSet,
     expert: FeatureSet,
@@ -111,5 +112,6 @@ def with_metrics(
     triage = (*network.sentinel(shared.clean), network.head.route(shared.clean))
     diagnosis = (*(network.expert_head or network.head)(expert.clean), network.extent(expert.clean)[:, 0])
     (damage, stages, crops), expert_logits = ([logits.numpy() for logits in part] for part in (triage, diagnosis))
-    run = Run([manifest], examples, [TriageLogits(damage, stages, crops, *measures)], [ExpertLogits(*expert_logits)])
+    triage = TriageLogits(damage, stages, crops, *measures)
+    run = Run(examples, [HeadOutputs(manifest, triage, ExpertLogits(*expert_logits))])
     return manifest.model_copy(update={"metrics": {"val": headline_values(run.photos)}})

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def described(architecture: str, size: int) -> Backbone:
-    """With the normalisation that its publisher trained it with."""
+    """A timm architecture as a `Backbone`, with the normalisation that its publisher trained it with."""
     if architecture == simple_cnn.NAME:
         return Backbone(architecture=architecture, size=size)
     facts = pretrained_facts(architecture)

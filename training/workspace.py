@@ -16,7 +16,10 @@ def work_folder(beside: Path) -> Path:
 
 @contextmanager
 def workspace(beside: Path, data: DataSet, *recipe: object) -> Iterator[Path]:
-    """Kept if the run is interrupted, and found again only by a run with the same photos, labels and recipe."""
+    """A folder for a training run's checkpoints.
+
+    Kept if the run is interrupted, and found again only by a run with the same photos, labels and recipe.
+    """
     digest = hashlib.sha256(repr(recipe).encode())
     for example in data.examples:
         stat = example.path.stat()

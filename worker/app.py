@@ -1,56 +1,91 @@
-"""The Celery worker. Its tasks only wake the scoring loop and tick the schedule, so each is over at once."""
+"""The Celery app: `celery -A worker.app worker`, `beat`, `inspect` or `flower`. It reads the CROPCLAIM_* settings."""
 
 import logging
-import os
-import signal
-import socket
-import threading
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from schemas.settings import Settings
-from schemas.tables.ledger import photos
-from worker.broker import SCORE, TICK, celery_app, check_broker
-from worker.db.database import open_database, starts_with
-from worker.scoring.scorer import Scorer
-from worker.scoring.service import Service
-from worker.storage.sources import S3
+from celery import Celery, signals
+from kombu import Queue
 
-log = logging.getLogger(__name__)
+from schemas.errors import CropclaimError
+from schemas.settings import load_settings
+from worker.beat import beat_schedule
+from worker.broker import MAINTENANCE_QUEUE, SCORING_QUEUE, check_broker, connection_options, wake_workers
+from worker.jobs.catalogue import scheduled_calls
+from worker.logs import configure_logs
+from worker.tasks import WorkerProcess, register_tasks
 
-# With Redis down, or beat stopped, the worker looks at the ledger and at the schedule by itself, only less often.
-POLL_SECONDS, SILENT_BEAT_SECONDS = 2, 20
+RESULT_SECONDS = 6 * 3600
 
 
-def run_worker(settings: Settings) -> None:
-    """One process, in Celery's solo pool: it owns the GPU, and its decoders are processes with a time limit."""
-    check_broker(settings)
-    app, crashed = celery_app(settings), threading.Event()
-    with Scorer(open_database(settings), settings, takes_messages=True) as scorer:
-        # A folder is scored by the process that was given it: other machines cannot see it.
-        service = Service(scorer, starts_with(photos.c.bucket, S3))
+@contextmanager
+def _ending_on_error() -> Iterator[None]:
+    """Ends the process with the error's one line. Celery would log an error in a signal's handler, and go on."""
+    try:
+        yield
+    except CropclaimError as error:
+        sys.exit(f"Error: {error}")
 
-        def score() -> None:
-            service.wake()
 
-        def tick() -> None:
-            service.tick()
+with _ending_on_error():
+    settings = load_settings()
+process = WorkerProcess(settings)
 
-        def work() -> None:
-            try:
-                service.run(POLL_SECONDS, SILENT_BEAT_SECONDS)
-            except Exception:
-                log.exception("Scoring failed. The worker stops, so that it can be started afresh.")
-                crashed.set()
-                os.kill(os.getpid(), signal.SIGTERM)
+app = Celery("cropclaim")
+app.conf.update(
+    connection_options(settings),
+    task_queues=[Queue(SCORING_QUEUE), Queue(MAINTENANCE_QUEUE)],
+    task_default_queue=MAINTENANCE_QUEUE,
+    task_track_started=True,
+    result_expires=RESULT_SECONDS,
+    # Threads: one process owns the GPU and starts the decoders, which Celery's forked children may not do.
+    worker_pool="threads",
+    # A thread for each job, one to score, and one to send on the messages that come meanwhile.
+    worker_concurrency=len(scheduled_calls(settings)) + 2,
+    # With a limit, one acknowledgement lost in a Redis restart stops the worker consuming for good.
+    worker_prefetch_multiplier=0,
+    worker_send_task_events=True,
+    worker_redirect_stdouts=False,
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule=beat_schedule(process),
+)
+register_tasks(app, process)
 
-        app.task(name=SCORE, shared=False)(score)
-        app.task(name=TICK, shared=False)(tick)
-        quiet = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
-        celery = app.Worker(hostname=f"{os.getpid()}@{socket.gethostname()}", pool_cls="solo", concurrency=1, **quiet)
-        (scoring := threading.Thread(target=work)).start()
-        try:
-            celery.start()
-        finally:
-            service.stop()
-            scoring.join()
-    if crashed.is_set():
-        raise SystemExit(1)
+
+def _set_up_logging(loglevel: int, logfile: str | None, **_: Any) -> None:
+    configure_logs(settings.log_format, service=True, file=logfile)
+    logging.getLogger("celery").setLevel(loglevel)
+
+
+def _start_beat(**_: Any) -> None:
+    with _ending_on_error():
+        check_broker(settings)
+
+
+def _start_worker(**_: Any) -> None:
+    """Connects, and loads the model before any message is taken. A worker for maintenance alone loads none."""
+    with _ending_on_error():
+        check_broker(settings)
+        process.start(scoring=SCORING_QUEUE in app.amqp.queues.consume_from)
+
+
+def _look_for_work(**_: Any) -> None:
+    wake_workers(settings)
+
+
+def _end_turn(**_: Any) -> None:
+    process.stopping.set()
+
+
+def _release_resources(**_: Any) -> None:
+    process.resources.close()
+
+
+signals.setup_logging.connect(_set_up_logging)
+signals.beat_init.connect(_start_beat)
+signals.celeryd_after_setup.connect(_start_worker)
+signals.worker_ready.connect(_look_for_work)
+signals.worker_shutting_down.connect(_end_turn)
+signals.worker_shutdown.connect(_release_resources)

@@ -1,6 +1,10 @@
-"""Celery's configuration, and its two messages. Both are only wake-ups: losing or repeating one changes no result."""
+"""Celery's connection to Redis, and the message that wakes a scorer.
+
+The ledger holds the work. A message only says to look there, so losing or repeating one changes no result.
+"""
 
 import logging
+import ssl
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,65 +14,74 @@ from schemas.settings import Settings
 
 log = logging.getLogger(__name__)
 
-SCORE, TICK = "cropclaim.score", "cropclaim.tick"
-TICK_SECONDS = 3
+SCORING_QUEUE, MAINTENANCE_QUEUE = "scoring", "maintenance"
+SCORE_TASK = "cropclaim.score"
+# How often beat, and a command that waits for its photos, wake a scorer unasked.
+WAKE_SECONDS = 3
+# A message that no worker took in this time is dropped, since newer ones stand behind it.
 STALE_SECONDS = 30
 
 
-@cache
-def celery_app(settings: Settings) -> Any:
-    # Imported here so that the embedded run does not wait for it.
-    from celery import Celery
-
-    if not settings.broker_url:
-        raise BadInput("Set CROPCLAIM_BROKER_URL, such as redis://localhost:6379/0, to use Celery.")
-    app = Celery("cropclaim", broker=settings.broker_url.get_secret_value(), set_as_current=False)
-    app.conf.update(
-        task_default_queue="cropclaim",
-        task_ignore_result=True,
-        task_publish_retry=False,
-        # With a limit, one acknowledgement lost in a Redis restart stops the worker consuming for good.
-        worker_prefetch_multiplier=0,
-        worker_enable_remote_control=False,
-        worker_hijack_root_logger=False,
-        worker_redirect_stdouts=False,
-        broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
-        broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 3, "max_retries": 0},
-        beat_schedule={"tick": {"task": TICK, "schedule": TICK_SECONDS, "options": {"expires": STALE_SECONDS}}},
-        # The last run of each job is in the database, so beat needs no file of its own.
-        beat_scheduler="celery.beat:Scheduler",
-    )
-    return app
+def connection_options(settings: Settings) -> dict[str, Any]:
+    """Celery's settings for reaching Redis, as the broker and as the store of results."""
+    url = settings.broker_url.get_secret_value() if settings.broker_url else None
+    # Celery would accept any certificate. Options in the URL, such as ssl_ca_certs, come before these.
+    tls = {"ssl_cert_reqs": ssl.CERT_REQUIRED} if url and url.startswith("rediss:") else None
+    return {
+        "broker_url": url,
+        "broker_use_ssl": tls,
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": 3, "max_retries": 0},
+        "task_publish_retry": False,
+        "result_backend": url,
+        "redis_backend_use_ssl": tls,
+        "redis_socket_timeout": 10,
+        "redis_socket_connect_timeout": 3,
+        "result_backend_transport_options": {"retry_policy": {"max_retries": 1}},
+    }
 
 
 def check_broker(settings: Settings) -> None:
+    """Fails with a message for the user unless Redis is set and answers."""
     from kombu.exceptions import OperationalError
 
-    app = celery_app(settings)
-    url = urlsplit(app.conf.broker_url)
+    if not settings.broker_url:
+        raise BadInput("Set CROPCLAIM_BROKER_URL, such as redis://localhost:6379/0, to use Celery.")
+    url = urlsplit(settings.broker_url.get_secret_value())
     if url.scheme not in ("redis", "rediss"):
         raise BadInput("CROPCLAIM_BROKER_URL must look like redis://host:6379/0.")
     try:
-        with app.connection_for_write() as connection:
+        with _sender(settings).connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
     except OperationalError as error:
         raise Unavailable(f"Cannot reach Redis at {url.hostname}:{url.port or 6379}: {error}") from None
 
 
-def wake_workers(settings: Settings, workers: int = 1) -> None:
-    """If the broker is down, workers find the photos by themselves a little later."""
+def wake_workers(settings: Settings, offers_left: int | None = None) -> bool:
+    """Queues the scoring task, and says whether it could. If Redis is down, beat's next message does as well."""
     if not settings.broker_url:
-        return
+        return False
     from kombu.exceptions import OperationalError
 
     try:
-        for _ in range(workers):
-            celery_app(settings).send_task(SCORE, expires=STALE_SECONDS, ignore_result=True)
+        _sender(settings).send_task(
+            SCORE_TASK,
+            kwargs={"offers_left": offers_left},
+            queue=SCORING_QUEUE,
+            expires=STALE_SECONDS,
+            ignore_result=True,
+        )
     except OperationalError as error:
         log.warning("Cannot reach Redis to wake the workers: %s", error)
+        return False
+    return True
 
 
-def run_beat(settings: Settings) -> None:
-    check_broker(settings)
-    celery_app(settings).Beat(quiet=True, redirect_stdouts=False).run()
+@cache
+def _sender(settings: Settings) -> Any:
+    """A Celery app that only sends, so that the web server and the command line need not load the tasks."""
+    # Imported here so that the embedded run does not wait for it.
+    from celery import Celery
+
+    return Celery("cropclaim", set_as_current=False, config_source=connection_options(settings))

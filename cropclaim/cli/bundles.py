@@ -89,7 +89,8 @@ def _report_change(content: dict[str, Any], rescore: bool, as_json: bool) -> Non
         say(f"Bundle {content['active']} is active from the next batch.", "It clears claims only once it is certified.")
         if content.get("audits") == 0:
             say("There were no answered audits to compare it on.")
-        say(*([f"Scored or queued {several(content['rescored'], 'photo')} again."] if rescore else []))
+        if rescore:
+            say(f"Scored or queued {several(content['rescored'], 'photo')} again.")
 
     content["rescored"] = _rescore() if rescore else 0
     report(content, as_json, show)
@@ -107,4 +108,5 @@ def _show_comparison(c: dict[str, Any]) -> None:
         for side in ("active", "candidate")
     )
     table(["", "recall", "healthy passed", "expert load", "unrecognised", "AUROC"], rows)
-    say(*(["", f"It does worse: {c['worse']}"] if c["worse"] else []))
+    if c["worse"]:
+        say("", f"It does worse: {c['worse']}")

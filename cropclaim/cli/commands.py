@@ -33,7 +33,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "secrets": services.secrets,
 }
 for name, command in COMMANDS.items():
-    app.command(name)(command)
+    app.command(name, context_settings={"ignore_unknown_options": name in ("worker", "beat")})(command)
 for name, group in {"model": bundles, "tau": tau, "policy": policy, "users": people}.items():
     app.add_typer(group.app, name=name, help=group.__doc__, no_args_is_help=True)
 

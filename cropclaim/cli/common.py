@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from schemas.settings import Settings
     from worker.db.database import Database
 
+T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 BundleOption = Annotated[
     str | None,
@@ -61,15 +62,19 @@ def listed(written: str | None) -> list[str]:
     return [part.strip() for part in (written or "").split(",") if part.strip()]
 
 
-def report(content: Any, as_json: bool, show: Callable[[Any], None]) -> None:
+def report(content: T, as_json: bool, show: Callable[[T], None]) -> None:
+    """Prints a command's result: as JSON, or through `show` as text."""
     if as_json:
-        print(
-            json.dumps(
-                content, indent=1, default=lambda value: value.isoformat() if isinstance(value, date) else value.item()
-            )
-        )
+        print(json.dumps(content, indent=1, default=_plain))
     else:
         show(content)
+
+
+def _plain(value: Any) -> Any:
+    """A date, a model or a NumPy number in a form that JSON can hold."""
+    if isinstance(value, date):
+        return value.isoformat()
+    return value.model_dump() if hasattr(value, "model_dump") else value.item()
 
 
 def printable(text: object) -> str:
@@ -83,13 +88,14 @@ def say(*lines: object) -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    lines = [["-" if cell is None else printable(cell) for cell in row] for row in (headers, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    from tabulate import tabulate
+
+    cells = [["-" if cell is None else printable(cell) for cell in row] for row in rows]
+    print(tabulate(cells, list(map(printable, headers)), "plain", disable_numparse=True))
 
 
 def counts(title: str, counted: Mapping[str, int], most: int = 12) -> None:
     if shown := [(name, number) for name, number in counted.items() if number]:
         say("", title, *(f"{number:>9,}  {name}" for name, number in shown[:most]))
-        say(*([f"{'':>9}  and {len(shown) - most} more"] if len(shown) > most else []))
+        if len(shown) > most:
+            say(f"{'':>9}  and {len(shown) - most} more")

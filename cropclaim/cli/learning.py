@@ -149,7 +149,8 @@ def evaluate(
     bundle = _bundle(settings, model)
     crops = bundle.manifest.cascade[0].labels.crop_names
     found = read_data(data, crop or (crops[0] if len(crops) == 1 else None))
-    figures, run = evaluate(bundle, settings, found, split, [*(STUDIES[:4] if studies else ()), *listed(study)])
+    usual = STUDIES[:4] if studies else ()
+    figures, run = evaluate(bundle, settings, found, split, [*usual, *listed(study)])
     if out:
         from training.evaluation.report import write_report
 

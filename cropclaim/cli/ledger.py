@@ -3,20 +3,23 @@
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from cropclaim.cli.common import AsJson, author, connect, counts, report, say
-from cropclaim.wording import duration, percent, several, spoken
+from cropclaim.cli.common import AsJson, author, connect, counts, report, say, table
+from cropclaim.wording import duration, job_result, percent, several, spoken
 from schemas.errors import BadInput
 from schemas.labels import ClaimStatus, Outcome, PhotoState
+
+if TYPE_CHECKING:
+    from schemas.reports import Status
 
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="By the day received, in UTC, inclusive.")]
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show where every file went, the queue, expert load and workers."""
+    """Show where every file went, the queue, expert load, workers and periodic jobs."""
     from worker.reports.status import status
 
     db, settings = connect()
@@ -24,21 +27,25 @@ def status(as_json: AsJson = False) -> None:
         report(status(connection, settings), as_json, _show_status)
 
 
-def _show_status(s: dict[str, Any]) -> None:
-    say(f"Received {s['received']:,} = decided {s['decided']:,} + waiting {s['waiting']:,} + failed {s['failed']:,}")
-    if oldest := s["oldest_waiting"]:
-        say(f"Oldest waiting photo: {oldest['photo']}, for {duration(oldest['seconds'])}")
-    if s["rows_without_photo"]:
-        say(f"Manifest rows without a photo: {s['rows_without_photo']:,}")
-    load = s["expert_load"]
-    say(f"Expert load, last {load['days']} days: {percent(load['share'])} ({load['routed']:,} of {load['seen']:,})")
-    say(f"Bundle: {s['model'] or 'none yet'}" + (f", with {s['shadow_model']} in shadow" if s["shadow_model"] else ""))
-    say(f"Workers: {len(s['workers'])}", *(f"  {worker['id']} ({worker['runtime']})" for worker in s["workers"]))
-    counts("Waiting because", s["waiting_because"])
-    counts("Failed because", s["failed_because"])
-    counts("Claims", {spoken(name): number for name, number in s["claims"].items()})
-    counts(f"Queue, oldest {duration(s['oldest_queued_seconds'])}", {spoken(t): n for t, n in s["queue"].items()})
-    say(*(f"Alert: {alert}" for alert in s["alerts"]))
+def _show_status(now: "Status") -> None:
+    say(f"Received {now.received:,} = decided {now.decided:,} + waiting {now.waiting:,} + failed {now.failed:,}")
+    if oldest := now.oldest_waiting:
+        say(f"Oldest waiting photo: {oldest.photo}, for {duration(oldest.seconds)}")
+    if now.rows_without_photo:
+        say(f"Manifest rows without a photo: {now.rows_without_photo:,}")
+    load = now.expert_load
+    say(f"Expert load, last {load.days} days: {percent(load.share)} ({load.routed:,} of {load.seen:,})")
+    say(f"Bundle: {now.model or 'none yet'}" + (f", with {now.shadow_model} in shadow" if now.shadow_model else ""))
+    say(f"Workers: {len(now.workers)}", *(f"  {worker.id} ({worker.runtime})" for worker in now.workers))
+    counts("Waiting because", now.waiting_because)
+    counts("Failed because", now.failed_because)
+    counts("Claims", {spoken(name): number for name, number in now.claims.items()})
+    counts(f"Queue, oldest {duration(now.oldest_queued_seconds)}", {spoken(t): n for t, n in now.queue.items()})
+    if now.jobs:
+        say("")
+        runs = ((job.job, f"{job.started_at:%Y-%m-%d %H:%M:%S}", job.state, job_result(job)) for job in now.jobs)
+        table(["Periodic job", "last started, UTC", "state", "result"], runs)
+    say(*(f"Alert: {alert}" for alert in now.alerts))
 
 
 def export(
@@ -78,12 +85,16 @@ def export(
         if rows == "unmatched":
             found = connection.execute(unmatched_rows(filters.source))
             content: Any = (list(found.keys()), found.mappings())
+        elif rows == "claims":
+            content = claim_rows(connection, filters)
         else:
-            content = (photo_rows if rows == "photos" else claim_rows)(connection, filters)
+            content = photo_rows(connection, filters)
         if path := file or out:
             write_table(path, *content)
+        elif as_json:
+            write_jsonl(sys.stdout, *content)
         else:
-            (write_jsonl if as_json else write_csv)(sys.stdout, *content)
+            write_csv(sys.stdout, *content)
 
 
 def retry(
@@ -128,10 +139,10 @@ def explain(
 
     def show(_: object) -> None:
         say(told["headline"], "", *(f"{step['at']:%Y-%m-%d %H:%M}  {step['text']}" for step in told["steps"]))
-        say(
-            *([""] if replay else []), *(f"Replay of {one['photo']}: {one['result']}" for one in told.get("replay", []))
-        )
-        say(*(["", f"Wrote {pack}. Check it anywhere with `cropclaim verify`."] if pack else []))
+        if replay:
+            say("", *(f"Replay of {one['photo']}: {one['result']}" for one in told["replay"]))
+        if pack:
+            say("", f"Wrote {pack}. Check it anywhere with `cropclaim verify`.")
 
     report(told, as_json, show)
     if any(one["same"] is False for one in told.get("replay", [])):

@@ -87,10 +87,14 @@ def demo(
     def show(summary: dict[str, Any], first: list[dict[str, Any]]) -> None:
         say("", "The photos likeliest to show damage")
         table(["photo", "view", "crop", "score", "outcome", "condition"], map(_photo_cells, first))
-        say(*(["..."] if summary["photos"] > len(first) else []), "")
+        if summary["photos"] > len(first):
+            say("...")
+        say("")
         show_summary(summary)
 
-    run_demo(start(), photos, show, port if (sys.stdout.isatty() if serve is None else serve) else None)
+    if serve is None:
+        serve = sys.stdout.isatty()
+    run_demo(start(), photos, show, port if serve else None)
 
 
 def _photo_cells(photo: dict[str, Any]) -> list[Any]:

@@ -1,41 +1,51 @@
 """Commands that run the service, and look after it."""
 
 from pathlib import Path
+from secrets import token_hex
 from typing import Annotated
 
 import typer
 
 from cropclaim.cli.common import AsJson, connect, counts, report, say, start
 
+CeleryOptions = Annotated[
+    list[str] | None, typer.Argument(metavar="[CELERY OPTIONS]", help="Passed on to Celery, such as -Q scoring.")
+]
+
 
 def serve(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     host: Annotated[str, typer.Option(help="Put TLS in front of any address but this one.")] = "127.0.0.1",
 ) -> None:
-    """Run the review desk and the API. With no broker, also score and run the schedule."""
+    """Run the review desk and the API. With no broker, also score and run the periodic jobs."""
     from cropclaim.web.server import listen, run_server
 
     run_server(start(service=True), listen(host, port))
 
 
-def worker() -> None:
-    """Score photos until stopped: as a Celery worker, or with no broker by watching the ledger."""
+def worker(celery_options: CeleryOptions = None) -> None:
+    """Score photos and run the periodic jobs: as `celery -A worker.app worker`, or with no broker by itself."""
     settings = start(service=True)
-    if settings.broker_url:
-        from worker.app import run_worker
-
-        run_worker(settings)
+    if settings.broker_url or celery_options:
+        # Containers may share a hostname and a process id, and Celery's `inspect` needs names that differ.
+        name = f"cropclaim-{token_hex(3)}@%h"
+        _run_celery("worker", "--hostname", name, "--without-gossip", "--without-mingle", *celery_options or ())
     else:
-        from worker.scoring.service import run_embedded
+        from worker.embedded import run_embedded
 
         run_embedded(settings)
 
 
-def beat() -> None:
-    """Run Celery beat, which has the workers recalibrate tau, list sources and settle claims."""
-    from worker.broker import run_beat
+def beat(celery_options: CeleryOptions = None) -> None:
+    """Run `celery -A worker.app beat`, which has the workers recalibrate tau, list sources and settle claims."""
+    start(service=True)
+    _run_celery("beat", *celery_options or ())
 
-    run_beat(start(service=True))
+
+def _run_celery(*arguments: str) -> None:
+    from celery.bin.celery import celery
+
+    celery.main(["--app", "worker.app", "--quiet", *arguments], prog_name="celery")
 
 
 def doctor(

@@ -1,12 +1,15 @@
 """The threshold, its evidence and its cost."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cropclaim.cli.common import AsJson, author, connect, listed, report, say, table
 from cropclaim.wording import decimal, percent
+
+if TYPE_CHECKING:
+    from schemas.reports import GroupOverview, TauOverview
 
 app = typer.Typer()
 
@@ -106,7 +109,7 @@ def plan(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show recall against expert load, and what a floor costs in agronomist-hours."""
+    """Show recall against review load, and what a floor costs in agronomist-hours."""
     from worker.calibration import planning
     from worker.calibration.overview import plan_from_audits
     from worker.policy.programme import current_policy
@@ -122,49 +125,26 @@ def plan(
     report(planned, as_json, _show_plan)
 
 
-def _show_overview(o: dict[str, Any]) -> None:
-    if version := o["version"]:
-        say(
-            f"Tau version {version['id']}, by {version['author']}, "
-            f"for bundle {version['bundle']}, until {version['expires_at'][:10]}."
-        )
-        say(*([f"Set by hand to at most {version['ceiling']:g}."] if version["ceiling"] is not None else []))
-    if not o["certified"]:
-        say(
-            f"No certificate. {o['why_not']}",
-            f"Every claim is reviewed. The bundle's own tau is {o['bundle_tau']:.3f}.",
-        )
-    say(
-        f"Floor {percent(o['recall_floor'])} at {percent(o['confidence'], 0)} confidence. "
-        f"{percent(o['audit_share'])} of claims are audited."
-    )
-    if o["groups"]:
+def _show_overview(tau: "TauOverview") -> None:
+    if version := tau.version:
+        whose = f"by {version.author}, for bundle {version.bundle}"
+        say(f"Tau version {version.id}, {whose}, until {version.expires_at.date()}.")
+        if version.ceiling is not None:
+            say(f"Set by hand to at most {version.ceiling:g}.")
+    if not tau.certified:
+        say(f"No certificate. {tau.why_not}", f"Every claim is reviewed. The bundle's own tau is {tau.bundle_tau:.3f}.")
+    floor = f"Floor {percent(tau.recall_floor)} at {percent(tau.confidence, 0)} confidence."
+    say(f"{floor} {percent(tau.audit_share)} of claims are audited.")
+    if tau.groups:
         say("")
-        headers = [
-            "group",
-            "audits",
-            "damaged",
-            "tau",
-            "recall at least",
-            "load",
-            "damaged among cleared",
-            "fast track",
-            "",
-        ]
-        table(headers, (_group_row(group) for group in o["groups"]))
+        shares = ["recall at least", "review load", "damaged among cleared"]
+        table(["group", "audits", "damaged", "tau", *shares, "fast track", ""], map(_group_row, tau.groups))
 
 
-def _group_row(g: dict[str, Any]) -> list[object]:
-    shares = [percent(g[name]) for name in ("recall_bound", "expert_load", "damaged_among_cleared")]
-    return [
-        g["group"],
-        g["audits"],
-        g["damaged"],
-        decimal(g["tau"], 4),
-        *shares,
-        decimal(g["fast_track"], 4),
-        g["why_not"],
-    ]
+def _group_row(group: "GroupOverview") -> list[object]:
+    shares = map(percent, (group.recall_bound, group.expert_load, group.damaged_among_cleared))
+    counted = (group.group, group.audits, group.damaged)
+    return [*counted, decimal(group.tau, 4), *shares, decimal(group.fast_track, 4), group.why_not]
 
 
 def _show_plan(p: dict[str, Any]) -> None:
@@ -186,7 +166,7 @@ def _show_plan(p: dict[str, Any]) -> None:
         shares = (percent(point[name]) for name in ("recall", "expert_load", "damaged_among_cleared"))
         return [decimal(point["tau"], 4), *shares, decimal(point["hours_a_week"], 1)]
 
-    headers = ["tau", "recall seen", "expert load", "damaged among cleared", hours]
+    headers = ["tau", "recall seen", "review load", "damaged among cleared", hours]
     table(["floor", *headers], ([percent(point["floor"]), *cells(point)] for point in p["floors"]))
     say("")
     table(headers, map(cells, p["sweep"][2:-1:2]))

@@ -16,7 +16,10 @@ STRAW, LESION = (205, 172, 92), (92, 48, 24)
 def draw_plot(
     seed: int, crop: str, condition: str, stage: str, extent: int, width: int = 480, plot: int | None = None
 ) -> bytes:
-    """Photos with the same `plot` share their skyline and soil, as a plot framed alike each week does."""
+    """Draws one plot as a JPEG.
+
+    Photos with the same `plot` share their skyline and soil, as a plot framed alike each week does.
+    """
     draw, place = Random(seed), Random(seed if plot is None else plot)
     image, pen, horizon = _landscape(place, width)
     green = _near((62, 132, 52) if crop == "maize" else (50, 122, 74), draw, 10)
@@ -46,7 +49,7 @@ def draw_plot(
 
 
 def draw_scene(seed: int, width: int = 480) -> bytes:
-    """Buildings: a photo of no crop."""
+    """Draws buildings, as a photo of no crop."""
     draw = Random(seed)
     image, pen, horizon = _landscape(draw, width)
     for _ in range(draw.randint(3, 6)):
@@ -103,8 +106,9 @@ def _plant(
             cx = x + reach * 0.6
             spine = [(cx + draw.uniform(-0.6, 0.6) * half, top + draw.uniform(-0.5, 0.5) * half) for _ in range(6)]
             pen.ellipse((cx - half * 1.2, top - half, cx + half * 1.2, top + half), shade, _mix(shade, (0, 0, 0), 0.3))
-        for spot in draw.sample(spine, 4) if spotted else ():
-            pen.circle(spot, size * 0.032, LESION)
+        if spotted:
+            for spot in draw.sample(spine, 4):
+                pen.circle(spot, size * 0.032, LESION)
     for _ in range(5 if stage == "flowering" else 0):
         tip = (x + draw.uniform(-0.1, 0.1) * size, y - tall - draw.uniform(0.06, 0.16) * size)
         pen.line((x, y - tall, *tip), (244, 232, 200), max(1, round(size / 45)))

@@ -15,7 +15,7 @@ PHOTOS_A_CLAIM = 3
 
 
 def draw_training_set(folder: Path, each: int = 50) -> Path:
-    """Returns its table."""
+    """Draws labelled photos to train on, and returns their table."""
     folder.mkdir(parents=True)
     draw, rows = Random(0), []
     kinds = [(crop, condition) for crop in CROPS for condition in ("healthy", *CONDITIONS)] + [("", "")]
@@ -31,7 +31,7 @@ def draw_training_set(folder: Path, each: int = 50) -> Path:
 
 
 def draw_claims(folder: Path, claims: int = 36) -> Path:
-    """Returns the manifest. A few claims get the faults that real seasons have."""
+    """Draws a season of claims, and returns its manifest. A few claims get the faults that real seasons have."""
     draw, rows = Random(1), []
     for number in track(range(1, claims + 1), "Drawing claims"):
         name, crop, plot = f"SYN-{number:03}", draw.choice(CROPS), 100_000 + 10 * number

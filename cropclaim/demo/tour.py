@@ -31,7 +31,10 @@ def run_demo(
     show: Callable[[dict[str, Any], list[dict[str, Any]]], None],
     port: int | None,
 ) -> None:
-    """With a `port`, ends by serving the desk until interrupted."""
+    """Scores photos in a scratch ledger and shows the result.
+
+    With a `port`, ends by serving the desk until interrupted.
+    """
     require_networks()
     source = parse_source(photos) if photos else None
     listener = listen("127.0.0.1", port) if port else None
@@ -59,7 +62,7 @@ def run_demo(
 
 
 def _damage_score(photo: dict[str, Any]) -> float:
-    """The score of a photo that was not recognised means nothing."""
+    """The score by which the demo lists photos. That of an unrecognised photo means nothing, so it comes last."""
     return float(photo["p_damaged"]) if photo["crop"] else -1
 
 

@@ -17,6 +17,7 @@ from cropclaim.web.guard import NOT_PAGES, Guard
 from cropclaim.web.pages import access, desk, managing, tau
 from cropclaim.web.pages.rendering import render
 from schemas import errors
+from schemas.responses import Problem
 from schemas.settings import Settings
 from worker.db.database import Database
 from worker.review.similar import SimilarPhotos
@@ -47,6 +48,7 @@ def create_app(db: Database, settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         dependencies=[Depends(check_csrf)],
+        responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
     )
     app.state.db, app.state.settings, app.state.similar = db, settings, SimilarPhotos(db)
     for routes in (intake, claims, review, photos, operations):
@@ -62,10 +64,6 @@ def create_app(db: Database, settings: Settings) -> FastAPI:
     description = app.openapi()
     description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"token": []}]
-    description["components"]["schemas"]["HTTPValidationError"] = {
-        "type": "object",
-        "properties": {"detail": {"type": "string"}},
-    }
     return app
 
 
@@ -74,8 +72,8 @@ def _explain(request: Request, error: Exception) -> Response:
         status, message = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"][1:]))
-        status, message = 422, f"{where}{': ' if where else ''}{first['msg'].removeprefix('Value error, ')}."
+        where, what = ".".join(map(str, first["loc"][1:])), first["msg"].removeprefix("Value error, ")
+        status, message = 422, f"{where}: {what}." if where else f"{what}."
     else:
         status, message = next(code for kind, code in STATUSES.items() if isinstance(error, kind)), str(error)
     if request.url.path == "/healthz":

@@ -21,7 +21,10 @@ async def _settings(request: Request) -> Any:
 
 
 async def check_csrf(request: Request) -> None:
-    """A browser sends its cookie by itself, so a write must also carry the token that only our pages know."""
+    """Refuses a forged write.
+
+    A browser sends its cookie by itself, so a write must also carry the token that only our pages know.
+    """
     if request.method in SAFE_METHODS or not request.state.session:
         return
     given = request.headers.get("x-csrf-token", "")

@@ -17,9 +17,9 @@ from schemas.errors import BadInput
 from schemas.settings import Settings
 from schemas.tables.access import users
 from worker.db.database import open_database
+from worker.embedded import run_beside_server
 from worker.inference.runtimes import require_networks
 from worker.policy.registry import active_bundle
-from worker.scoring.service import run_beside_server
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,10 @@ def run_server(settings: Settings, listener: socket.socket) -> None:
 
 @contextmanager
 def _own_worker(settings: Settings) -> Iterator[None]:
-    """In a process of its own, so that the web server never loads a model and outlives the worker's crashes."""
+    """Keeps an embedded worker running while the block lasts.
+
+    In a process of its own, so that the web server never loads a model and outlives the worker's crashes.
+    """
     stopping = threading.Event()
 
     def keep_running() -> None:

@@ -21,7 +21,7 @@ Key = Text().with_variant(Text(collation="C"), "postgresql")
 
 
 class Moment(TypeDecorator[datetime]):
-    """A time in UTC. SQLite stores no zone."""
+    """A column type for times in UTC. SQLite stores no zone, so it is put back on reading."""
 
     impl = DateTime(timezone=True)
     cache_ok = True

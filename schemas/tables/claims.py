@@ -12,7 +12,7 @@ claims = Table(
     required("name", Key, index=True),
     required("search_name", Key, index=True),
     required("source"),
-    required("tie"),
+    required("tie"),  # A `GroupedBy`.
     required("created_at", Moment),
     # From the manifest.
     Column("plot", Key, index=True),

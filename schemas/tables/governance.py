@@ -106,11 +106,15 @@ activity = Table(
     required("detail"),
 )
 
-# Two beats schedule everything twice. Whoever takes a job's period here runs it.
+# The latest run of each periodic job. Two beats send everything twice, and whoever leases the job here runs it.
 job_runs = Table(
     "job_runs",
     metadata,
     Column("job", Text, primary_key=True),
     required("started_at", Moment),
+    # Empty unless that run has succeeded.
     Column("finished_at", Moment),
+    Column("leased_until", Moment),
+    Column("result", JSON(none_as_null=True)),
+    Column("error", Text),
 )

@@ -37,10 +37,10 @@ photos = Table(
     required("version"),
     required("name", Key, index=True),
     required("size", BigInteger),
-    required("presence", default="present"),
+    required("presence", default="present"),  # A `StorageState`.
     required("received_at", Moment, index=True),
     reference("claim_id", "claims", index=True),
-    required("tie"),
+    required("tie"),  # A `GroupedBy`.
     required("state", default="waiting"),
     required("fresh", Boolean, default=False),
     # Counted before the photo is opened, and taken back when a failure was not the photo's doing.
@@ -169,6 +169,8 @@ workers = Table(
     Column("id", Text, primary_key=True),
     required("host"),
     required("pid", Integer),
+    # Where `pid` has a meaning. Containers may share a hostname, and cannot see each other's processes.
+    Column("pid_namespace", Text),
     required("runtime"),
     required("started_at", Moment),
     required("seen_at", Moment),

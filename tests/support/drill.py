@@ -11,6 +11,9 @@ from tests.support.proxy import Relay
 from tests.support.servers import eventually
 from worker.broker import wake_workers
 
+# Celery's own command also runs the gossip and mingle steps, which `cropclaim worker` leaves out.
+WORKERS = (["worker"], ["celery", "worker"])
+
 
 class Drill:
     def __init__(self, product, postgres, redis, s3, photos, outage_seconds):
@@ -28,9 +31,8 @@ class Drill:
         faults += [self.cut_off_s3, self.double_messages, self.plant_poison]
         resumed = {}
         with self.relay:
-            self.workers = self.product.workers(2)
-            for _ in range(2):
-                self.product.start("beat")
+            self.workers = [worker for command in WORKERS for worker in self.product.workers(1, *command)]
+            self.beats = [self.product.start("beat"), self.product.start("celery", "beat")]
             for number, fault in enumerate(faults, 1):
                 # Held back until the wave is in the bucket, so that the fault strikes in the middle of work.
                 self.signal(self.workers, signal.SIGSTOP)
@@ -69,7 +71,7 @@ class Drill:
     def kill_workers(self):
         """Starting them again is a supervisor's job, as `restart: unless-stopped` does it."""
         self.signal(self.workers, signal.SIGKILL)
-        self.workers = [self.product.start("worker") for _ in self.workers]
+        self.workers = [self.product.start(*command) for command in WORKERS]
 
     def freeze_worker(self):
         """As a machine that drops off the network and later comes back with stale leases."""
@@ -94,7 +96,8 @@ class Drill:
         server.start()
 
     def double_messages(self):
-        wake_workers(self.product.settings, 50)
+        for _ in range(50):
+            wake_workers(self.product.settings)
 
     def plant_poison(self):
         self.s3.put(self.bucket, "in/claim-0/poison.jpg", texture(10**7) + b"POISON")
@@ -115,4 +118,5 @@ class Drill:
         assert status["expert_load"]["seen"] == self.sent - 1
         assert count("review_queue WHERE ready") == count("claims")
         assert count("tau_versions") == 1, "two beats must not recalibrate twice"
-        assert all(worker.poll() is None for worker in self.workers)
+        assert all(process.poll() is None for process in (*self.workers, *self.beats))
+        assert "2 nodes online" in self.product.run("celery", "inspect", "ping", "--timeout", 3)

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from schemas.labels import Role, Route
 from schemas.review import NewAssessment, QueueFilters
+from schemas.rows import ClaimRow
 from schemas.scores import Diagnosis, Triage
 from schemas.tables.access import users
 from schemas.tables.claims import claims
 from worker import clock
 from worker.auth.roles import User
-from worker.db.database import records
+from worker.db.rows import fetch_all
 from worker.images.exif import Capture
 from worker.inference.cascade import Judgement
 from worker.inference.outcome import decide, needs_expert, too_poor
@@ -37,7 +38,7 @@ DARK, STRANGE = "dark", "strange"
 
 def judgement(score, tau, thresholds, cause="drought"):
     if score == DARK:
-        return Judgement(too_poor("The photo is too dark."), tau)
+        return Judgement(too_poor("The photo is too dark."), tau, "given")
     triage = (
         replace(FAMILIAR, p_damaged=0.01, knn_distance=9) if score == STRANGE else replace(FAMILIAR, p_damaged=score)
     )
@@ -46,7 +47,13 @@ def judgement(score, tau, thresholds, cause="drought"):
     )
     conditions = diagnosis and diagnosis.conditions
     return Judgement(
-        decide(triage, diagnosis, tau, thresholds), tau, triage, diagnosis, conditions, signature=bytes(range(96))
+        decide(triage, diagnosis, tau, thresholds),
+        tau,
+        "given",
+        triage,
+        diagnosis,
+        conditions,
+        signature=bytes(range(96)),
     )
 
 
@@ -74,7 +81,7 @@ class Ledger:
         with self.db.read() as connection:
             rules = active_rules(connection)
         tau = rules.photo_tau(rules.bundle, "maize", self.bundle_manifest.tau)
-        results = Results(rules.bundle, "given", rules.version and rules.version.id)
+        results = Results(rules.bundle, rules.version and rules.version.id)
         for photo in leased:
             judged = judgement(
                 score_of(photo.key.removeprefix(SOURCE.prefix)), tau, self.bundle_manifest.thresholds, cause
@@ -97,7 +104,9 @@ class Ledger:
 
     def claim(self, name):
         with self.db.read() as connection:
-            return records(connection, sa.select(claims).where(claims.c.name == name).order_by(claims.c.id.desc()))[0]
+            return fetch_all(
+                connection, ClaimRow, sa.select(claims).where(claims.c.name == name).order_by(claims.c.id.desc())
+            )[0]
 
     def status(self, name):
         return (claim := self.claim(name)).status, claim.reason

@@ -57,6 +57,9 @@ class Product:
         return self.sql(f"SELECT count(*) FROM {rows}")[0][0]
 
     def command(self, *arguments):
+        """cropclaim's command line, or Celery's own where the first word is "celery"."""
+        if arguments[0] == "celery":
+            return [sys.executable, "-m", "celery", "-A", "worker.app", *map(str, arguments[1:])]
         return [sys.executable, "-m", "cropclaim", *map(str, arguments)]
 
     def attempt(self, *arguments, **options):
@@ -105,8 +108,8 @@ class Product:
         self.processes.append(process)
         return process
 
-    def workers(self, number):
-        started = [self.start("worker") for _ in range(number)]
+    def workers(self, number, *command):
+        started = [self.start(*command or ["worker"]) for _ in range(number)]
         for worker in started:
             eventually(lambda worker=worker: "is ready" in worker.log.read_text(), 180, f"the worker of {worker.log}")
         return started

@@ -1,4 +1,3 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -16,16 +15,17 @@ from training.data.targets import AllTargets
 from training.fitting import FeatureSet, fit_head, sentinel_merit
 from training.presets import PRESETS, Preset
 from training.train import Recipe, train
-from worker.inference.bundle import load_bundle
 from worker.inference.cascade import judge
 from worker.inference.heads import HEADS, make_head
-from worker.inference.knn_gate import KnnGate
 from worker.inference.loading import load_photo
 from worker.inference.model import Model
 from worker.inference.network import Encoder
-from worker.inference.runtimes.pytorch import TorchRuntime
 
 CPU = torch.device("cpu")
+
+pytestmark = pytest.mark.slow
+
+
 QUICK = replace(
     PRESETS["tiny"].shared, backbone=PRESETS["tiny"].shared.backbone.model_copy(update={"size": 48}), epochs=2, views=0
 )
@@ -99,49 +99,3 @@ def test_an_expert_with_its_own_backbone_and_another_head_is_served(training_tab
     assert diagnoses and all(d.crop is None or (d.crop, d.condition) in bundle.manifest.labels.pairs for d in diagnoses)
     eager = judge(Model(bundle, Settings(runtime="eager", device="cpu")), photos, lambda *_: 0)
     assert [one.diagnosis.crop for one in eager if one.diagnosis] == [d.crop for d in diagnoses]
-
-
-@pytest.mark.parametrize("faster", ["auto", "float32"])
-def test_a_faster_runtime_gives_the_reference_answers(tiny, cache, faster):
-    photos = [
-        load_photo(plot(i, condition), [96]).views for i, condition in enumerate(["healthy", "weeds", "drought"] * 4)
-    ]
-    fast, exact = (
-        judge(Model(load_bundle(tiny), Settings(cache=cache, runtime=runtime, device="cpu")), photos)
-        for runtime in (faster, "eager")
-    )
-    assert [one.verdict.condition for one in fast] == [one.verdict.condition for one in exact]
-    assert np.allclose([one.triage.p_damaged for one in fast], [one.triage.p_damaged for one in exact], atol=0.05)
-
-
-def test_a_close_call_is_judged_again_in_float32(tiny, cache):
-    model, photos = Model(load_bundle(tiny), Settings(cache=cache, device="cpu")), [load_photo(plot(1), [96]).views]
-    model.runtime = copy.copy(model.runtime)
-    model.runtime.is_coarse, model.runtime.name = True, "coarse"
-    (clear,) = judge(model, photos, lambda *_: 0.9)
-    (close,) = judge(model, photos, lambda *_: clear.triage.p_damaged)
-    assert (clear.runtime, close.runtime) == ("coarse", "openvino-f32")
-
-
-def test_running_out_of_gpu_memory_shrinks_the_batch(tiny):
-    runtime = TorchRuntime(load_bundle(tiny), CPU, exact=True)
-    photos = [load_photo(plot(i), [96]).views[0] for i in range(11)]
-    expected = runtime.triage(photos)
-
-    def holds_three(_, inputs):
-        if len(inputs[0]) > 3:
-            raise torch.OutOfMemoryError
-
-    runtime.stages[0].register_forward_pre_hook(holds_three)
-    assert np.allclose(runtime.triage(photos)[1], expected[1], atol=1e-3) and runtime.most <= 3
-
-
-def test_novelty_judges_a_distance_by_its_neighbourhood():
-    draw, (tight, loose) = np.random.default_rng(0), 60 * np.eye(2, 64)
-
-    def around(centre, spread, count=200):
-        return centre + spread * draw.standard_normal((count, 64))
-
-    knn_gate = KnnGate(np.concatenate([around(tight, 1), around(loose, 4)]).round().astype(np.int8), 5)
-    (near, strange), (far, usual) = knn_gate.measure(around(tight, 3, 20)), knn_gate.measure(around(loose, 4, 20))
-    assert near.max() < far.min() and strange.min() > 2 > usual.max()

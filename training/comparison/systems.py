@@ -40,7 +40,7 @@ HEAD_EPOCHS = 12
 
 @dataclass(frozen=True)
 class Trial:
-    """`probabilities` and `guesses` are over the pairs, with Others last."""
+    """One system's results for one seed. `probabilities` and `guesses` are over the pairs, with Others last."""
 
     probabilities: Array
     guesses: Array
@@ -99,7 +99,7 @@ def tuning_for(architecture: str, size: int, epochs: int) -> Tuning:
 
 @torch.no_grad()
 def backbone_seconds(encoder: Encoder) -> float:
-    """For one photo, in batches, in torch."""
+    """The time that a backbone takes for one photo, in batches, in torch."""
     device = device_of(encoder.eval())
     batch = torch.zeros(32, encoder.backbone.size, encoder.backbone.size, 3, dtype=torch.uint8, device=device)
     times = []
@@ -128,7 +128,10 @@ def _tested(
 
 @torch.no_grad()
 def answers(head: Head, val: FeatureSet, test: FeatureSet) -> tuple[Array, Array]:
-    """Every system is temperature-scaled on the validation split, and none has a familiarity gate."""
+    """A head's probabilities and guesses.
+
+    Every system is temperature-scaled on the validation split, and none has a kNN gate.
+    """
     labels = head.labels
     if isinstance(head, FlatHead):
         temperature = fit_temperature(head.flat(val.clean), head.flat_target(val.targets.diagnosis))

@@ -15,7 +15,7 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """Empty labels are unknown. A photo with neither crop nor condition is Others."""
+    """One labelled photo. Empty labels are unknown. A photo with neither crop nor condition is Others."""
 
     path: Path
     crop: str = ""
@@ -42,7 +42,7 @@ class DataSet:
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def why_left_out(self) -> str:
-        """Sentences to follow an error."""
+        """Sentences that say which photos were left out and why, to follow an error."""
         return "".join(
             f" {len(names):,} left out: {why} (first: {names[0]})." for why, names in self.left_out.items() if names
         )
@@ -56,7 +56,7 @@ def count_classes(examples: Sequence[Example]) -> dict[str, int]:
 
 
 def unify_spellings(examples: Sequence[Example]) -> list[Example]:
-    """ "Maize" and "maize " are one crop, spelled the way most rows spell it."""
+    """Gives each label one spelling. "Maize" and "maize " are one crop, spelled the way most rows spell it."""
 
     def usual(values: list[str]) -> dict[str, str]:
         spelling: dict[str, str] = {}

@@ -36,7 +36,10 @@ EOTG_CROP = "maize"
 
 
 def read_data(data: Path, crop: str | None = None) -> DataSet:
-    """`crop` names the crop where the data does not: a table without that column, or one folder a condition."""
+    """Reads labelled photos from a table or from folders.
+
+    `crop` names the crop where the data does not: a table without that column, or one folder a condition.
+    """
     if not data.exists():
         raise NotFound(f"There is no file or folder {data}.")
     found = DataSet([])
@@ -61,7 +64,10 @@ def _photos_under(folder: Path) -> Iterator[Path]:
 
 
 class _Finder:
-    """Tables often give a bare file name, or a path as another operating system spells it."""
+    """Finds the file that a table's row means.
+
+    Tables often give a bare file name, or a path as another operating system spells it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -153,7 +159,10 @@ def _add_eotg_release(found: DataSet, folder: Path) -> None:
 
 
 def _add_class_folders(found: DataSet, folder: Path, crop: str | None) -> None:
-    """Takes crop/condition/, Crop___condition/ or condition/, each with or without a split folder above."""
+    """Adds photos that are labelled by their folders.
+
+    Takes crop/condition/, Crop___condition/ or condition/, each with or without a split folder above.
+    """
     for photo in _photos_under(folder):
         parts = list(photo.relative_to(folder).parts[:-1])
         split = SPLIT_NAMES[normalise(parts.pop(0))] if parts and normalise(parts[0]) in SPLIT_NAMES else ""

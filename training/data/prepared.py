@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Prepared:
-    """`examples[i]` is row i of each pixel file."""
+    """Labelled photos, decoded and split for training. `examples[i]` is row i of each pixel file."""
 
     examples: list[Example]
     hashes: list[int]

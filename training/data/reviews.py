@@ -4,13 +4,15 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from schemas.errors import BadInput
-from schemas.labels import HEALTHY, Finding
+from schemas.labels import HEALTHY, Finding, StorageState
+from schemas.review import Label
 from schemas.settings import Settings
 from schemas.tables.claims import assessments, claims
 from schemas.tables.governance import audits
@@ -18,7 +20,9 @@ from schemas.tables.ledger import decisions, manifest_rows, photos
 from training.data.examples import DataSet, Example, unify_spellings
 from training.workspace import work_folder
 from worker.claims.context import best_day
-from worker.db.database import Database, Record, records
+from worker.db.database import Database
+from worker.db.photo_queries import LATEST_DECISION, is_usable
+from worker.db.rows import fetch_all
 from worker.progress import track
 from worker.spreadsheets.writing import replacing
 from worker.storage.photos import stored_bytes
@@ -26,11 +30,35 @@ from worker.storage.photos import stored_bytes
 GONE = "the file is no longer stored"
 
 
+class AssessedPhoto(NamedTuple):
+    """A usable photo, with its claim's final assessment."""
+
+    id: int
+    claim_id: int
+    bucket: str
+    key: str
+    name: str
+    presence: StorageState
+    taken_at: datetime | None
+    received_at: datetime
+    listed_day: date | None
+    sha256: str
+    finding: Finding
+    crop: str | None
+    cause: str | None
+    stage: str | None
+    extent: int | None
+    photo_labels: dict[int, Label]
+    plot: str | None
+    insured_crop: str | None
+    audited: bool
+
+
 @dataclass(frozen=True)
 class Review:
     """What an assessment says of one photo. A claim's stage and extent are those of its last day."""
 
-    photo: Record
+    photo: AssessedPhoto
     crop: str
     condition: str
     stage: str
@@ -41,7 +69,7 @@ class Review:
 
     @property
     def group(self) -> str:
-        return str(self.photo.plot or f"#{self.photo.claim_id}")
+        return self.photo.plot or f"#{self.photo.claim_id}"
 
 
 def nothing_to_learn(data: DataSet) -> BadInput:
@@ -49,7 +77,10 @@ def nothing_to_learn(data: DataSet) -> BadInput:
 
 
 def read_reviews(db: Database, data: DataSet, crop: str) -> list[Review]:
-    """`crop` stands in where a claim names none. Photos that are passed over are added to `data.left_out`."""
+    """Reads what agronomists said of each photo.
+
+    `crop` stands in where a claim names none. Photos that are passed over are added to `data.left_out`.
+    """
     found, reviews = _assessed_photos(db), []
     last_day = {photo.claim_id: _day(photo) for photo in sorted(found, key=_day)}
     for photo in found:
@@ -88,7 +119,7 @@ def with_reviews(db: Database, settings: Settings, data: DataSet, out: Path, cro
     _remove(folder)
 
 
-def _assessed_photos(db: Database) -> list[Record]:
+def _assessed_photos(db: Database) -> list[AssessedPhoto]:
     listed_day = sa.select(sa.func.max(manifest_rows.c.date)).where(manifest_rows.c.photo_id == photos.c.id)
     query = (
         sa.select(
@@ -96,37 +127,35 @@ def _assessed_photos(db: Database) -> list[Record]:
             *assessments.c["finding", "crop", "cause", "stage", "extent", "photo_labels"],
             *claims.c["plot", "insured_crop"],
             decisions.c.sha256,
-            listed_day.scalar_subquery().label("date"),
+            listed_day.scalar_subquery().label("listed_day"),
             sa.exists().where(audits.c.claim_id == claims.c.id).label("audited"),
         )
         .select_from(claims.join(assessments, assessments.c.id == claims.c.assessment_id))
         .join(photos, photos.c.claim_id == claims.c.id)
-        .join(decisions, decisions.c.id == photos.c.decision_id)
-        .where(assessments.c.user_id.is_not(None), decisions.c.p_damaged.is_not(None), ~claims.c.erased)
+        .join(decisions, LATEST_DECISION)
+        .where(assessments.c.user_id.is_not(None), is_usable(), ~claims.c.erased)
     )
     with db.read() as connection:
-        return records(connection, query.order_by(photos.c.id))
+        return fetch_all(connection, AssessedPhoto, query.order_by(photos.c.id))
 
 
-def _day(photo: Record) -> date:
-    return best_day(photo, photo.date)[0]
+def _day(photo: AssessedPhoto) -> date:
+    return best_day(photo.taken_at, photo.listed_day, photo.received_at).day
 
 
-def _review(photo: Record, otherwise: str, on_last_day: bool) -> Review | None:
-    own = photo.photo_labels.get(str(photo.id))
-    label = own or vars(photo)
-    if (
-        not (crop := label["crop"] or photo.crop or photo.insured_crop or otherwise)
-        or label["finding"] == Finding.RETAKE
-    ):
+def _review(photo: AssessedPhoto, otherwise: str, on_last_day: bool) -> Review | None:
+    own = photo.photo_labels.get(photo.id)
+    label = own or photo
+    crop = label.crop or photo.crop or photo.insured_crop or otherwise
+    if not crop or label.finding == Finding.RETAKE:
         return None
-    stage, extent = (label["stage"] or "", label["extent"]) if own or on_last_day else ("", None)
-    if label["finding"] == Finding.HEALTHY:
+    stage, extent = (label.stage or "", label.extent) if own or on_last_day else ("", None)
+    if not label.cause:
         return Review(photo, crop, HEALTHY, stage, None, False, on_last_day)
-    return Review(photo, crop, label["cause"], stage, extent, not own, on_last_day)
+    return Review(photo, crop, label.cause, stage, extent, not own, on_last_day)
 
 
-def _fetch(settings: Settings, photo: Record, path: Path) -> bool:
+def _fetch(settings: Settings, photo: AssessedPhoto, path: Path) -> bool:
     if data := stored_bytes(settings, photo):
         with replacing(path) as draft:
             draft.write_bytes(data)

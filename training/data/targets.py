@@ -41,7 +41,7 @@ def targets_of(examples: Sequence[Example], labels: Labels) -> AllTargets:
             UNKNOWN if e.condition and not e.crop else crops.get(e.crop, labels.others),
             pairs.get((e.crop, e.condition), UNKNOWN),
             # A photo of no crop is taught as "not healthy", so the Sentinel too fails towards review.
-            1 if e.is_no_crop else UNKNOWN if e.damaged is None else int(e.damaged),
+            _damage_target(e),
             stages.get(e.stage, UNKNOWN),
             -1.0 if e.extent is None else e.extent / 100,
             # Halfway to balance: rare classes and sources are seen more, but not memorised.
@@ -50,3 +50,10 @@ def targets_of(examples: Sequence[Example], labels: Labels) -> AllTargets:
         for e in examples
     ]
     return AllTargets(*(torch.tensor(column) for column in zip(*rows, strict=True)))
+
+
+def _damage_target(example: Example) -> int:
+    """What the Sentinel should say. A photo of no crop counts as damaged, so that it is never called healthy."""
+    if example.is_no_crop:
+        return 1
+    return UNKNOWN if example.damaged is None else int(example.damaged)

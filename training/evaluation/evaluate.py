@@ -19,7 +19,10 @@ NEED_TRAINING = STUDIES[4:]
 def evaluate(
     bundle: Bundle, settings: Settings, data: DataSet, split: str | None, wanted: Sequence[str] = ()
 ) -> tuple[Figures, Run]:
-    """Uses `split`; without one, the test split; without that, every photo that the bundle has not learnt from."""
+    """Measures a bundle on labelled photos.
+
+    Uses `split`; without one, the test split; without that, every photo that the bundle has not learnt from.
+    """
     if unknown := [name for name in wanted if name not in STUDIES]:
         raise BadInput(f"There is no study {unknown[0]!r}. Choose from: {', '.join(STUDIES)}.")
     if bundle.manifest.kernel and (slow := [name for name in wanted if name in NEED_TRAINING]):

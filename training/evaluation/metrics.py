@@ -40,7 +40,7 @@ TITLES = {
 
 
 def share(hits: Iterable[bool]) -> Figures | None:
-    """With a 95% Wilson interval."""
+    """The share of true values, with a 95% Wilson interval."""
     if not (values := list(hits)):
         return None
     low, high = map(float, binomtest(sum(values), len(values)).proportion_ci(method="wilson"))
@@ -48,14 +48,14 @@ def share(hits: Iterable[bool]) -> Figures | None:
 
 
 def macro_f1(truth: Sequence[object], guesses: Sequence[object]) -> float | None:
-    """Over the classes that occur in the truth."""
+    """The mean F1 over the classes that occur in the truth."""
     if not truth:
         return None
     return float(f1_score(truth, guesses, labels=sorted(set(truth), key=str), average="macro", zero_division=0))
 
 
 def auc(scored: Sequence[tuple[bool, float]]) -> float | None:
-    """Of pairs of truth and score."""
+    """The area under the ROC curve, from pairs of truth and score."""
     return float(roc_auc_score(*zip(*scored, strict=True))) if len({truth for truth, _ in scored}) == 2 else None
 
 
@@ -125,7 +125,7 @@ def headline_values(photos: Sequence[Observed]) -> dict[str, float]:
 
 
 def classes(photos: Sequence[Observed]) -> Figures:
-    """With abstention off."""
+    """The figures of each class, with abstention off."""
     classified = [p for p in photos if p.is_known or not p.crop]
     groups = grouped(classified, lambda photo: photo.truth)
     if not groups:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from more_itertools import chunked
@@ -13,7 +13,7 @@ from schemas.bundle import Heads
 from schemas.crops import crop_name
 from schemas.errors import BadInput
 from schemas.labels import HEALTHY, REJECTED_ROUTES, Outcome, normalise
-from schemas.scores import DescriptionScores, Diagnosis, Triage, Verdict
+from schemas.scores import Diagnosis, Triage, Verdict, ZeroShotScores
 from training.data.examples import DataSet, Example
 from training.data.pixels import open_examples
 from worker.images.decode import Pixels
@@ -66,15 +66,21 @@ class Observed:
         return self.verdict.outcome == Outcome.HEALTHY
 
 
+class HeadOutputs(NamedTuple):
+    """The raw outputs of one set of heads, for every photo."""
+
+    heads: Heads
+    triage: TriageLogits
+    expert: ExpertLogits
+
+
 @dataclass(frozen=True)
 class Run:
-    """`triage` and `expert` hold the raw outputs of each set of heads in `cascade`."""
+    """A bundle's outputs on labelled photos, for each set of heads in its cascade."""
 
-    cascade: list[Heads]
     examples: list[Example]
-    triage: list[TriageLogits]
-    expert: list[ExpertLogits]
-    likenesses: Sequence[DescriptionScores | None] = ()
+    cascade: list[HeadOutputs]
+    zero_shot_scores: Sequence[ZeroShotScores | None] = ()
     too_poor: Sequence[Verdict | None] = ()
 
     @cached_property
@@ -84,20 +90,19 @@ class Run:
     def under(self, changes: Callable[[Heads], dict[str, Any]]) -> list[Observed]:
         """The same outputs, read with other temperatures, thresholds or tau for each set of heads."""
         opinions = [
-            _opinions(heads.model_copy(update=changes(heads)), triage, expert)
-            for heads, triage, expert in zip(self.cascade, self.triage, self.expert, strict=True)
+            _opinions(one.heads.model_copy(update=changes(one.heads)), one.triage, one.expert) for one in self.cascade
         ]
-        pairs = [pair for heads in self.cascade for pair in heads.labels.pairs]
+        pairs = [pair for one in self.cascade for pair in one.heads.labels.pairs]
         crops = {crop_name(crop): crop for crop, _ in pairs}
         conditions = {(crop, normalise(condition)): condition for crop, condition in pairs}
         photos = []
-        for example, own, likeness, poor in zip_longest(
-            self.examples, zip(*opinions, strict=True), self.likenesses, self.too_poor
+        for example, own, zero_shot, poor in zip_longest(
+            self.examples, zip(*opinions, strict=True), self.zero_shot_scores, self.too_poor
         ):
             crop = crops.get(crop_name(example.crop))
             known = conditions.get((crop or "", normalise(example.condition)))
             condition = known or (HEALTHY if example.damaged is False else example.condition)
-            verdict, opinion, triage = conclude(own, likeness)
+            verdict, opinion, triage = conclude(own, zero_shot)
             assert opinion.diagnosis is not None
             photos.append(
                 Observed(example, crop, condition, bool(known), triage, opinion.diagnosis, poor or verdict, not poor)
@@ -111,9 +116,12 @@ def _opinions(heads: Heads, triage: TriageLogits, expert: ExpertLogits) -> list[
 
 
 def observe(model: Model, data: DataSet, leave_out: Collection[int] = (), corrupt: Corruption | None = None) -> Run:
-    """`leave_out` holds short hashes. Photos that cannot be used are added to `data.left_out`."""
+    """Runs a model over labelled photos.
+
+    `leave_out` holds short hashes. Photos that cannot be used are added to `data.left_out`.
+    """
     examples, poor, triages, experts = [], [], [], []
-    likenesses: list[DescriptionScores | None] = []
+    zero_shot_scores: list[ZeroShotScores | None] = []
     sizes, cascade = model.manifest.sizes, model.manifest.cascade
     for batch in chunked(zip(data.examples, open_examples(data.examples, sizes), strict=True), 64):
         photos = []
@@ -132,13 +140,13 @@ def observe(model: Model, data: DataSet, leave_out: Collection[int] = (), corrup
             outputs, rows = model.run(photos), list(range(len(photos)))
             triages.append(outputs.triage)
             experts.append([model.expert_logits(photos, outputs, place, rows) for place in range(len(cascade))])
-            likenesses += model.likenesses(outputs)
+            zero_shot_scores += model.zero_shot_scores(outputs)
     if not examples:
         why = "; ".join(f"{len(names):,} because {why}" for why, names in data.left_out.items())
         raise BadInput(f"No photo is left to evaluate on. Left out: {why}.")
     triage = [TriageLogits(*_joined(batches)) for batches in zip(*triages, strict=True)]
     expert = [ExpertLogits(*_joined(batches)) for batches in zip(*experts, strict=True)]
-    return Run(cascade, examples, triage, expert, likenesses, poor)
+    return Run(examples, list(map(HeadOutputs, cascade, triage, expert)), zero_shot_scores, poor)
 
 
 def _joined(batches: Sequence[Sequence[Array]]) -> list[Array]:

@@ -40,14 +40,17 @@ class Retraining:
 
     @cached_property
     def features(self) -> list[FeatureSet]:
-        """Of the bundle's own, frozen backbone."""
+        """The photos' features by the bundle's own, frozen backbone."""
         encoder = weights.placed(load_network(self.bundle).encoder, self.device)
         return [
             cache_split(encoder, self.data, self.labels, self.work, split, int(split == "train")) for split in SPLITS
         ]
 
     def against_v11(self, run: Run) -> Figures:
-        """One flat head on the same backbone, at the threshold where it catches as much damage as the cascade."""
+        """Compares the cascade with its paper's baseline.
+
+        One flat head on the same backbone, at the threshold where it catches as much damage as the cascade.
+        """
         train, val, test = self.features
         probabilities, _ = answers(_fitted("one-stage", self.labels, train), val, test)
         known = (test.targets.pair != UNKNOWN).numpy()

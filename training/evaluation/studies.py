@@ -27,7 +27,7 @@ def _cascade(photos: Sequence[Observed]) -> Figures:
 
 
 def tau_sweep(run: Run) -> list[Figures]:
-    taus = sorted({*TAUS, run.cascade[0].tau})
+    taus = sorted({*TAUS, run.cascade[0].heads.tau})
     return [{"tau": tau} | _cascade(run.under(partial(_with_tau, tau))) for tau in taus]
 
 
@@ -40,7 +40,10 @@ def _with_thresholds(changes: dict[str, float], heads: Heads) -> dict[str, Any]:
 
 
 def _with_gate_rule(name: str, heads: Heads) -> dict[str, Any]:
-    """Each rule is the shipped one with some of its thresholds moved out of the way."""
+    """Reads a run under another rule for its gates.
+
+    Each rule is the shipped one with some of its thresholds moved out of the way.
+    """
     knn = heads.thresholds.knn
     never_alone, always = {"knn_alone": NEVER, "knn_healthy": NEVER, "novelty": NEVER}, -NEVER
     rules: dict[str, dict[str, float]] = {
@@ -88,8 +91,9 @@ def stress(model: Model, clean: Run) -> Figures:
     corruptions: dict[str, Callable[[], Corruption]] = {"field": _field, "sensor": _sensor}
     for name, corruption in corruptions.items():
         run = observe(model, DataSet(clean.examples), corrupt=corruption())
+        clean_expert = [one._replace(expert=was.expert) for one, was in zip(run.cascade, clean.cascade, strict=True)]
         figures[f"{name}, Sentinel's input only"] = _cascade(
-            replace(run, expert=clean.expert, too_poor=clean.too_poor).photos
+            replace(run, cascade=clean_expert, too_poor=clean.too_poor).photos
         )
         figures[f"{name}, the photo itself"] = _cascade(run.photos)
     return figures

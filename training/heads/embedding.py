@@ -28,14 +28,14 @@ class Embedder:
 
     @cached_property
     def runtime(self) -> Runtime:
-        """Opened only when a photo has no kept embedding."""
+        """The networks' runtime. It is opened only when a photo has no kept embedding."""
         return open_runtime(self.bundle, self.settings)
 
     def embed(self, pixels: Sequence[Array]) -> Array:
         return self.runtime.triage(pixels)[0].astype(STORED)
 
     def embed_prepared(self, data: Prepared, rows: Sequence[int], work: Path) -> Array:
-        """Each batch is saved in `work`, so that an interrupted run resumes."""
+        """Embeds every prepared photo. Each batch is saved in `work`, so that an interrupted run resumes."""
         pixels, parts = data.pixels[self.bundle.manifest.sizes[0]], []
         for number, some in enumerate(track(list(chunked(rows, BATCH)), "Embedding photos")):
             if not (saved := work / f"embeddings-{number}.npy").exists():
@@ -54,6 +54,9 @@ def space_of(bundle: Bundle) -> Space:
 
 
 def rows_of(data: Prepared, chosen: Sequence[int], placed: Array) -> Rows:
-    """Photos that must not be parted, because they show one plot or are copies, share a group."""
+    """Embeds labelled photos as rows to fit heads on.
+
+    Photos that must not be parted, because they show one plot or are copies, share a group.
+    """
     examples = [replace(data.examples[row], group=data.groups[row]) for row in chosen]
     return Rows.of(examples, placed, [data.hashes[row] for row in chosen])

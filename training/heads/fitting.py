@@ -12,7 +12,7 @@ from training.heads.ridge import Ridge, Smoothing, sharpness_for, similarities
 from training.heads.rows import Rows
 from training.thresholds import fit_damage_temperature, fit_temperature, letting_through, own_tau
 from worker.inference.embedding import Space
-from worker.inference.kernel_heads import KernelWeights, gate_similarity, likeness, predict, to_logits, to_tensors
+from worker.inference.kernel_heads import KernelWeights, gate_similarity, kernel_weights, predict, to_logits, to_tensors
 from worker.inference.knn_gate import Floats, distance_and_novelty, mean_distance, nearest_of
 from worker.inference.readout import Array, ExpertLogits, TriageLogits, sigmoid
 
@@ -40,13 +40,16 @@ class Fitted:
 
 
 def fit_heads(space: Space, rows: Rows, labels: Labels, smoothing: Smoothing, held_out: Rows | None = None) -> Fitted:
-    """Without `held_out` photos it calibrates on its own, leaving out one group at a time: none is spent on that."""
+    """Fits and calibrates kernel heads.
+
+    Without `held_out` photos it calibrates on its own, leaving out one group at a time: none is spent on that.
+    """
     familiar = np.flatnonzero(np.isin(rows.crop, labels.crop_names) & ~rows.rehearsed)
     sharpness, in_values = sharpness_for(space, rows.take(familiar)), similarities(space, rows, rows)
     around, nearest = nearest_in_other_groups(
         [one[np.ix_(familiar, familiar)] for one in in_values], rows.group[familiar]
     )
-    kernels = list(map(likeness, in_values, sharpness))
+    kernels = list(map(kernel_weights, in_values, sharpness))
     fits = (_regress(kernels, rows.group, known, targets, smoothing) for known, targets in _targets(rows, labels))
     weights, bias, left_out = (np.concatenate(parts, -1) for parts in zip(*fits, strict=True))
     fitted = KernelWeights(weights, bias, familiar, mean_distance(around))
@@ -64,7 +67,10 @@ def fit_heads(space: Space, rows: Rows, labels: Labels, smoothing: Smoothing, he
 
 
 def nearest_in_other_groups(in_values: list[Floats], groups: Array) -> tuple[Floats, Array]:
-    """A plot's own photos are so alike that they would make every new plot look strange."""
+    """Finds each photo's nearest neighbours outside its own group.
+
+    A plot's own photos are so alike that they would make every new plot look strange.
+    """
     return nearest_of(np.where(groups[:, None] == groups, np.float32(-1), gate_similarity(in_values)))
 
 
@@ -144,5 +150,8 @@ def distance_limit(distances: Array) -> float:
 
 
 def _gate_limit(values: Array, share: float) -> float:
-    """A few photos cannot show how far the ordinary ones reach, so the limit gets a margin that shrinks with more."""
+    """A gate's threshold.
+
+    A few photos cannot show how far the ordinary ones reach, so the limit gets a margin that shrinks with more.
+    """
     return letting_through(values, share) * (1 + 1 / math.sqrt(len(values)))

@@ -17,7 +17,7 @@ from schemas.settings import Settings
 from training.data.examples import DataSet, count_classes, labels_of
 from training.data.prepared import Prepared, prepare
 from training.evaluation.metrics import headline_values
-from training.evaluation.observing import Run
+from training.evaluation.observing import HeadOutputs, Run
 from training.heads.embedding import Embedder, rows_of, space_of
 from training.heads.fitting import fit_heads
 from training.heads.rehearsal import rehearsal
@@ -75,7 +75,7 @@ def fit_programme(
         "recipe": {"preset": "heads", "crops": list(crops), "seed": seed},
         "started_from": f"bundle {parent.name}",
     }
-    checked = Run([fitted.heads], fitted.checked.examples(), [fitted.triage], [fitted.expert])
+    checked = Run(fitted.checked.examples(), [HeadOutputs(fitted.heads, fitted.triage, fitted.expert)])
     changes = {"programme": fitted.heads, "training": training, "metrics": {"val": headline_values(checked.photos)}}
     tensors = fitted.tensors(PROGRAMME) | {CENTRE: space.centre, SEEN: np.unique(np.concatenate(seen))}
     return derive_bundle(out, parent, changes, tensors)
@@ -96,7 +96,7 @@ def _earlier_rows(bundle: Bundle) -> list[Rows]:
 def _labelled_rows(
     embedder: Embedder, space: Space, data: DataSet, out: Path, crops: Sequence[str], seed: int
 ) -> tuple[Rows, Prepared]:
-    """Of all but the test split. The heads check themselves, so the validation split is learnt from too."""
+    """The rows of all but the test split. The heads check themselves, so the validation split is learnt from too."""
     # Refuse a wrong crop before any slow step.
     labels_of(data.examples, crops)
     with workspace(out, data, embedder.bundle.name, seed) as work:
@@ -110,7 +110,10 @@ def _labelled_rows(
 
 
 def _spelt_alike(rows: Rows, known: Labels) -> Rows:
-    """ "Corn" and "maize" are one crop, spelt as the bundle spells it, or else as it was first met."""
+    """Gives each crop and condition one spelling.
+
+    "Corn" and "maize" are one crop, spelt as the bundle spells it, or else as it was first met.
+    """
 
     def respelt(column: Array, key: Callable[[str], str], usual: Iterable[str]) -> Array:
         spellings = {key(name): name for name in usual}

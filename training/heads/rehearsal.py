@@ -19,8 +19,11 @@ MOST_OF_THE_SAME_CROPS, OTHERS = 1000, 400
 
 
 def rehearsal(bundle: Bundle, space: Space, own: Rows, seed: int) -> Rows:
-    """The new heads will answer every photo near `own`. So old photos that near keep their labels, and the nearest
-    of other crops teach the router to pass such photos on."""
+    """Picks old photos for new heads to learn from too.
+
+    The new heads will answer every photo near `own`. So old photos that near keep their labels, and the nearest of
+    other crops teach the router to pass such photos on.
+    """
     old = _first_rows(bundle, space)
     old = old.take(~np.isin(old.photo, own.photo))
     around, _ = nearest_in_other_groups(similarities(space, own, own), own.group)

@@ -11,12 +11,12 @@ from sqlalchemy import Connection
 
 from schemas.tables.ledger import decisions
 from training.data.examples import DataSet, Example, unify_spellings
-from training.data.reviews import GONE, Review, nothing_to_learn, read_reviews
+from training.data.reviews import GONE, AssessedPhoto, Review, nothing_to_learn, read_reviews
 from training.heads.embedding import Embedder
 from training.heads.rows import Rows
 from training.heads.showing import NO_CLAIM, showing_their_label
-from worker.claims.context import load_claims
-from worker.db.database import Database, Record
+from worker.claims.queries import load_claims, lock_claims
+from worker.db.database import Database
 from worker.inference.bundle import short_hash
 from worker.inference.embedding import Space, from_bytes
 from worker.inference.loading import load_photo
@@ -26,7 +26,7 @@ from worker.storage.photos import stored_bytes
 
 
 def reviewed_rows(db: Database, embedder: Embedder, space: Space, data: DataSet, crop: str) -> Rows:
-    """Photos that are passed over are added to `data.left_out`."""
+    """The assessed photos as rows to fit heads on. Photos that are passed over are added to `data.left_out`."""
     reviews, parts, claims = read_reviews(db, data, crop), [], []
     examples = unify_spellings([_example(review) for review in reviews])
     for some in track(list(chunked(zip(reviews, examples, strict=True), 64)), "Reading assessed photos"):
@@ -58,7 +58,7 @@ def _example(review: Review) -> Example:
     return Example(Path(), review.crop, review.condition, review.stage, review.extent, review.group)
 
 
-def _embeddings(db: Database, embedder: Embedder, photos: Sequence[Record]) -> dict[int, bytes]:
+def _embeddings(db: Database, embedder: Embedder, photos: Sequence[AssessedPhoto]) -> dict[int, bytes]:
     manifest = embedder.bundle.manifest
     with db.read() as connection:
         kept = kept_embeddings(connection, manifest.networks, [photo.id for photo in photos])
@@ -74,10 +74,13 @@ def _embeddings(db: Database, embedder: Embedder, photos: Sequence[Record]) -> d
     return kept | made
 
 
-def _keep(connection: Connection, networks: str, photos: Sequence[Record], made: dict[int, bytes]) -> None:
-    """A claim may have been erased meanwhile, and then nothing of its photos may be stored."""
-    claims = load_claims(connection, {photo.claim_id for photo in photos}, lock=True)
-    erased = {claim.id for claim in claims if claim.erased}
+def _keep(connection: Connection, networks: str, photos: Sequence[AssessedPhoto], made: dict[int, bytes]) -> None:
+    """Stores new embeddings in the ledger.
+
+    A claim may have been erased meanwhile, and then nothing of its photos may be stored.
+    """
+    lock_claims(connection, claim_ids := {photo.claim_id for photo in photos})
+    erased = {claim.id for claim in load_claims(connection, claim_ids) if claim.erased}
     keep_embeddings(
         connection, networks, {p.id: made[p.id] for p in photos if p.id in made and p.claim_id not in erased}
     )

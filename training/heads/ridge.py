@@ -8,7 +8,7 @@ import scipy.linalg
 
 from training.heads.rows import Rows, rare_kinds_first
 from worker.inference.embedding import Space
-from worker.inference.kernel_heads import likeness
+from worker.inference.kernel_heads import kernel_weights
 from worker.inference.knn_gate import Floats
 from worker.inference.readout import Array
 
@@ -45,17 +45,20 @@ def similarities(space: Space, rows: Rows, bank: Rows) -> list[Floats]:
 
 
 def sharpness_for(space: Space, rows: Rows) -> list[float]:
-    """One over the mean distance between two of the rows, so that photos that are all alike are still told apart."""
+    """How fast the kernel falls with distance.
+
+    One over the mean distance between two of the rows, so that photos that are all alike are still told apart.
+    """
     means = (vectors.mean(0) for vectors in space.split(rows.codes))
     return [1 / max(LEAST_USUAL_DISTANCE, 1 - float(mean @ mean)) for mean in means]
 
 
 def kernels_among(space: Space, rows: Rows) -> list[Floats]:
-    return list(map(likeness, similarities(space, rows, rows), sharpness_for(space, rows)))
+    return list(map(kernel_weights, similarities(space, rows, rows), sharpness_for(space, rows)))
 
 
 def choose_smoothing(space: Space, rows: Rows, seed: int) -> Smoothing:
-    """The one that best predicts the crop and condition of groups left out."""
+    """Picks the smoothing that best predicts the crop and condition of groups left out."""
     kinds = list(zip(rows.crop, rows.condition, strict=True))
     rows = rows.take(rare_kinds_first(kinds, ROWS_TO_CHOOSE_ON, seed))
     truth = np.unique(rows.crop + "/" + rows.condition, return_inverse=True)[1]

@@ -23,7 +23,7 @@ Kinds = list[tuple[str, str, str]]
 
 @dataclass(frozen=True)
 class Rows:
-    """Empty labels are unknown. `KernelBank` explains the other columns."""
+    """Labelled embeddings, column by column. Empty labels are unknown. `KernelBank` explains the other columns."""
 
     codes: NDArray[np.int8]
     crop: Array
@@ -37,7 +37,7 @@ class Rows:
 
     @classmethod
     def of(cls, examples: Sequence[Example], placed: Array, photos: Sequence[int], reviewed: bool = False) -> "Rows":
-        """A photo without a group is a group of its own."""
+        """Makes rows from labelled photos and their embeddings. A photo without a group is a group of its own."""
         groups = [_number(e.group) if e.group else photo for e, photo in zip(examples, photos, strict=True)]
         return cls(
             pack(placed)[0],
@@ -74,7 +74,7 @@ class Rows:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def latest_of_each_photo(self) -> "Rows":
-        """A photo's later label corrects its earlier one."""
+        """Keeps each photo's last row, since a later label corrects an earlier one."""
         last = {photo: row for row, photo in enumerate(self.photo.tolist())}
         return self.take(np.array(sorted(last.values()), np.int64))
 

@@ -11,8 +11,10 @@ from sqlalchemy import Connection
 from schemas.labels import EXPERT_ROUTES, REJECTED_ROUTES, Finding, Outcome
 from schemas.tables.governance import audits, shadow_decisions
 from schemas.tables.ledger import decisions
-from worker.claims.context import audit_answers
-from worker.db.database import Record, records
+from worker.claims.queries import audit_answers
+from worker.db.photo_queries import is_usable
+from worker.db.rows import fetch_all, select_row
+from worker.scoring.shadow import ShadowDecision
 
 # A candidate that sends more healthy claims to review is worse only if chance is this unlikely to explain it.
 LOAD_SIGNIFICANCE = 0.05
@@ -32,7 +34,7 @@ def compare_bundles(connection: Connection, active: str, candidate: str, floor: 
         by_truth = defaultdict(list)
         for is_damaged, is_routed in zip(damaged, routed[-1], strict=True):
             by_truth[is_damaged].append(is_routed == is_damaged)
-        scores = [max(photo.p_damaged for photo in claim) for claim in claims]
+        scores = [max(photo.p_damaged or 0 for photo in claim) for claim in claims]
         figures.append(
             {
                 "recall": _mean(by_truth[True]),
@@ -59,7 +61,10 @@ def compare_bundles(connection: Connection, active: str, candidate: str, floor: 
 def why_worse(
     damaged: list[bool], active: list[bool], candidate: list[bool], active_unrecognised: float, floor: float
 ) -> str | None:
-    """`active` and `candidate` say which audited claims each would send to a person."""
+    """Why a candidate bundle is worse than the active one, if it is.
+
+    `active` and `candidate` say which audited claims each would send to a person.
+    """
     caught_before, caught_now = (
         sum(d and r for d, r in zip(damaged, routed, strict=True)) for routed in (active, candidate)
     )
@@ -80,15 +85,14 @@ def why_worse(
     return None
 
 
-def _answers(connection: Connection, bundle: str) -> dict[int, Record]:
+def _answers(connection: Connection, bundle: str) -> dict[int, ShadowDecision]:
     """What a bundle said of each photo that a trial has touched, whether it decided or only shadowed."""
-    columns = ("photo_id", "outcome", "route", "p_damaged", "crop", "condition")
     tried = decisions.c.photo_id.in_(sa.select(shadow_decisions.c.photo_id))
     queries = [
-        sa.select(*table.c[columns]).where(table.c.bundle == bundle, table.c.p_damaged.is_not(None), where)
+        select_row(ShadowDecision, table).where(table.c.bundle == bundle, is_usable(table), where)
         for table, where in ((shadow_decisions, sa.true()), (decisions, tried))
     ]
-    return {row.photo_id: row for query in queries for row in records(connection, query)}
+    return {row.photo_id: row for query in queries for row in fetch_all(connection, ShadowDecision, query)}
 
 
 def _mean(values: list[bool]) -> float | None:

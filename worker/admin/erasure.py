@@ -3,7 +3,7 @@
 import logging
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -15,9 +15,10 @@ from schemas.settings import Settings
 from schemas.tables.claims import claim_folders, claims, notes, review_queue
 from schemas.tables.ledger import copies, embeddings, fingerprints, heat_maps, manifest_rows, photos
 from worker import clock
-from worker.claims.context import load_claims
+from worker.claims.queries import load_claim, lock_claims
 from worker.db.activity import log_activity
-from worker.db.database import Database, in_values, lock, records
+from worker.db.database import Database, in_values, lock
+from worker.db.rows import fetch_all, select_row
 from worker.intake.grouping import path_claim_keys
 from worker.intake.ledger import INTAKE
 from worker.policy.programme import current_policy
@@ -32,6 +33,13 @@ NAMELESS: dict[str, Any] = dict.fromkeys(("key", "name", "search_name"), "erased
 }
 
 
+class StoredPhoto(NamedTuple):
+    id: int
+    bucket: str
+    key: str
+    presence: StorageState
+
+
 def claims_of_farmer(connection: Connection, farmer: str) -> list[int]:
     if not (ids := list(connection.scalars(sa.select(claims.c.id).where(claims.c.farmer == farmer)))):
         raise NotFound(f"No claim has the farmer {farmer!r}.")
@@ -39,7 +47,7 @@ def claims_of_farmer(connection: Connection, farmer: str) -> list[int]:
 
 
 def claims_older_than(connection: Connection, days: int) -> list[int]:
-    """Only settled claims that wait for nobody, counted from their last photo."""
+    """The settled claims that wait for nobody, and whose last photo is older than `days`."""
     recent = sa.exists().where(
         photos.c.claim_id == claims.c.id, photos.c.received_at >= clock.now() - timedelta(days=days)
     )
@@ -51,21 +59,25 @@ def claims_older_than(connection: Connection, days: int) -> list[int]:
     )
 
 
-def erase_expired(db: Database, settings: Settings) -> None:
+def erase_expired(db: Database, settings: Settings) -> int:
+    """Erases the claims that are past the policy's `retention_days`, and counts them."""
     with db.read() as connection:
         days = current_policy(connection).retention_days
         expired = claims_older_than(connection, days) if days else []
     for archive in erase_claims(db, settings, expired, "schedule"):
         log.warning("%s holds photos of erased claims. Delete it.", archive)
+    return len(expired)
 
 
 def erase_claims(db: Database, settings: Settings, ids: list[int], author: str) -> set[str]:
-    """Deletes the stored files first, so that a failure can be retried. Returns the ZIP files it could not change."""
+    """Erases claims' files and personal fields.
+
+    Deletes the stored files first, so that a failure can be retried. Returns the ZIP files it could not change.
+    """
     archives = set()
     for claim_id in ids:
         with db.read() as connection:
-            held = sa.select(*photos.c["bucket", "key", "version", "presence"]).where(photos.c.claim_id == claim_id)
-            files = [file for file in records(connection, held) if file.presence != StorageState.ERASED]
+            files = [file for file in _photos_of(connection, claim_id) if file.presence != StorageState.ERASED]
         for file in files:
             if file.bucket.startswith(ZIP):
                 archives.add(file.bucket.removeprefix(ZIP))
@@ -78,10 +90,14 @@ def erase_claims(db: Database, settings: Settings, ids: list[int], author: str) 
     return archives
 
 
+def _photos_of(connection: Connection, claim_id: int) -> list[StoredPhoto]:
+    return fetch_all(connection, StoredPhoto, select_row(StoredPhoto, photos).where(photos.c.claim_id == claim_id))
+
+
 def _anonymise(connection: Connection, claim_id: int, author: str) -> None:
     lock(connection, INTAKE)
-    (claim,) = load_claims(connection, [claim_id], lock=True)
-    held = records(connection, sa.select(*photos.c["id", "bucket", "key"]).where(photos.c.claim_id == claim_id))
+    lock_claims(connection, [claim_id])
+    claim, held = load_claim(connection, claim_id), _photos_of(connection, claim_id)
     own = [photo.id for photo in held]
     # Before a manifest came, the photos may have been in claims named after their files or folders.
     former = in_values(

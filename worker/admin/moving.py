@@ -14,7 +14,10 @@ from worker.scoring.queue.heartbeat import live_workers
 
 
 def move_to_postgres(target: Database, settings: Settings) -> dict[str, int]:
-    """All or nothing, in one transaction. The embedded files are left as they are."""
+    """Copies the embedded ledger into an empty Postgres, and counts each table's rows.
+
+    All or nothing, in one transaction. The embedded files are left as they are.
+    """
     if not settings.database_url:
         raise BadInput("Set CROPCLAIM_DATABASE_URL to the Postgres database to move into.")
     if not (settings.home / SQLITE_FILE).exists():

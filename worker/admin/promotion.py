@@ -11,14 +11,14 @@ from schemas.tables.ledger import photos
 from worker.admin.comparison import compare_bundles
 from worker.broker import wake_workers
 from worker.db.database import TAU_LOCK, Database, count, lock, starts_with
+from worker.db.photo_queries import WAITING
 from worker.inference.model import Model
 from worker.policy import registry
 from worker.policy.bundle_roles import ACTIVE, SHADOW, bundle_in_role, give_role
 from worker.policy.programme import current_policy, mark_unsettled_claims_due
-from worker.scoring.errands import awaiting_shadow, score_in_shadow
-from worker.scoring.queue.leases import WAITING
 from worker.scoring.queue.requeue import in_unsettled_claims, rescore
 from worker.scoring.scorer import Scorer
+from worker.scoring.shadow import awaiting_shadow, score_in_shadow
 from worker.storage.sources import S3
 
 ROLLBACK = "rollback"
@@ -77,7 +77,7 @@ def promote(db: Database, settings: Settings, written: str, author: str, reason:
 
 
 def roll_back(db: Database, author: str) -> str:
-    """Each call goes one promotion further back."""
+    """Makes the bundle before the last promotion active again. Each call goes one promotion further back."""
     with db.write() as connection:
         lock(connection, TAU_LOCK)
         stack: list[str] = []

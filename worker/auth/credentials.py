@@ -100,5 +100,5 @@ def _digest(secret: str) -> str:
 
 @cache
 def _decoy() -> str:
-    """So that an unknown name takes as long to refuse as a wrong password."""
+    """A hash to check an unknown name against, so that it takes as long to refuse as a wrong password."""
     return hasher.hash(new_password())

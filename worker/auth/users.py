@@ -10,10 +10,12 @@ from sqlalchemy import Connection
 
 from schemas.errors import BadInput, Conflict, NotFound
 from schemas.labels import Role
+from schemas.rows import UserRow
 from schemas.tables.access import credentials, users
 from worker import clock
 from worker.db.activity import log_activity
-from worker.db.database import Record, insert, records
+from worker.db.database import insert
+from worker.db.rows import fetch_all, fetch_first
 
 hasher = PasswordHasher()
 SESSION, TOKEN = "session", "token"
@@ -27,13 +29,14 @@ def new_password() -> str:
     return secrets.token_urlsafe(12)
 
 
-def find_user(connection: Connection, name: str) -> Record | None:
+def find_user(connection: Connection, name: str) -> UserRow | None:
     name = name.strip().casefold()
-    found = records(connection, sa.select(users).where(users.c.name == name)) if USER_NAME.fullmatch(name) else []
-    return found[0] if found else None
+    if not USER_NAME.fullmatch(name):
+        return None
+    return fetch_first(connection, UserRow, sa.select(users).where(users.c.name == name))
 
 
-def user_named(connection: Connection, name: str) -> Record:
+def user_named(connection: Connection, name: str) -> UserRow:
     if not (user := find_user(connection, name)):
         raise NotFound(f"There is no user {name!r}.")
     return user
@@ -70,11 +73,13 @@ def change_user(
 
 
 def list_users(connection: Connection) -> list[dict[str, Any]]:
-    tokens = records(connection, sa.select(*credentials.c["id", "user_id", "label"]).where(credentials.c.kind == TOKEN))
+    tokens = connection.execute(
+        sa.select(*credentials.c["id", "user_id", "label"]).where(credentials.c.kind == TOKEN)
+    ).all()
     return [
         {"name": user.name, "role": user.role, "disabled": user.disabled}
         | {"tokens": [{"id": token.id, "label": token.label} for token in tokens if token.user_id == user.id]}
-        for user in records(connection, sa.select(users).order_by(users.c.name))
+        for user in fetch_all(connection, UserRow, sa.select(users).order_by(users.c.name))
     ]
 
 

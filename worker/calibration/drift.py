@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from datetime import timedelta
 from itertools import accumulate
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -11,7 +12,8 @@ from sqlalchemy import Connection
 from schemas.labels import EXPERT_ROUTES, REJECTED_ROUTES
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
-from worker.db.database import Record, records
+from worker.db.photo_queries import is_usable
+from worker.db.rows import fetch_all
 from worker.policy.rules import DRIFT, ActiveRules
 
 RECENT, BASELINE = timedelta(days=7), timedelta(days=28)
@@ -21,12 +23,27 @@ LEAST_PHOTOS = 100
 LEAST_CHANGE, LEAST_DEVIATIONS = 0.15, 4
 
 
+class PhotoCount(NamedTuple):
+    """How many photos of one kind scored in one bin, this week or before."""
+
+    crop: str | None
+    region: str | None
+    device: str | None
+    recent: bool
+    bin: int
+    photos: int
+    routed: int
+    unrecognised: int
+
+
 class Tally:
+    """The scores and routes of one subject's photos over one period."""
+
     def __init__(self) -> None:
         self.scores = [0] * BINS
         self.photos = self.routed = self.unrecognised = 0
 
-    def add(self, row: Record) -> None:
+    def add(self, row: PhotoCount) -> None:
         self.scores[row.bin] += row.photos
         self.photos += row.photos
         self.routed += row.routed
@@ -63,7 +80,7 @@ def drift_alerts(connection: Connection, rules: ActiveRules) -> dict[str, str]:
         )
         .select_from(decisions.join(photos).join(claims))
         .where(decisions.c.decided_at >= rules.now - RECENT - BASELINE, decisions.c.bundle == rules.bundle)
-        .where(decisions.c.p_damaged.is_not(None), decisions.c.round == 1)
+        .where(is_usable(), decisions.c.round == 1)
         .subquery()
     )
     keys = scored.c["crop", "region", "device", "recent", "bin"]
@@ -73,10 +90,10 @@ def drift_alerts(connection: Connection, rules: ActiveRules) -> dict[str, str]:
         sa.func.count().filter(scored.c.route.in_(REJECTED_ROUTES)).label("unrecognised"),
     )
     tallies: dict[str, tuple[Tally, Tally]] = defaultdict(lambda: (Tally(), Tally()))
-    for row in records(connection, sa.select(*keys, *counts).group_by(*keys)):
+    for row in fetch_all(connection, PhotoCount, sa.select(*keys, *counts).group_by(*keys)):
         named = [f"{kind} {getattr(row, kind)}" for kind in ("crop", "region", "device") if getattr(row, kind)]
         for subject in ("all photos", *named):
-            tallies[subject][bool(row.recent)].add(row)
+            tallies[subject][row.recent].add(row)
     return {
         DRIFT + subject: f"Drift in {subject} this week: {'; '.join(found)}. The audit share is raised."
         for subject, (before, now) in tallies.items()

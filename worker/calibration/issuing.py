@@ -58,7 +58,10 @@ def complete_draws(audits: Sequence[Audit], now: datetime) -> Sequence[Audit]:
 
 
 def issue(audits: Sequence[Audit], rules: ActiveRules, restarts: Restarts, author: str) -> TauVersion:
-    """`audits` are those scored by the active bundle, in order of draw."""
+    """Makes a tau version with a certificate for each group.
+
+    `audits` are those scored by the active bundle, in order of draw.
+    """
     policy, now = rules.policy, rules.now
     recent = [audit for audit in audits if audit.drawn_at >= now - timedelta(days=policy.window_days)]
     evidence = complete_draws(recent, now)

@@ -7,8 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.certificates import Certificate
+from schemas.certificates import Certificate, TauVersion
 from schemas.policy import Policy
+from schemas.reports import GroupOverview, TauOverview
 from schemas.tables.claims import claims
 from worker.calibration.planning import plan
 from worker.calibration.rule import least_trials
@@ -19,47 +20,49 @@ from worker.policy.current import active_rules
 from worker.policy.rules import CLEARING, ActiveRules
 
 
-def tau_overview(connection: Connection) -> dict[str, Any]:
+def tau_overview(connection: Connection) -> TauOverview:
     rules = active_rules(connection)
     version, policy = rules.version, rules.policy
-    groups = [_group(rules, certificate) for certificate in (version.certificates if version else [])]
-    fewest = min((g["more_damaged_needed"] for g in groups if g["more_damaged_needed"]), default=None)
+    groups = [_group(rules, version, certificate) for certificate in version.certificates] if version else []
+    fewest = min((group.more_damaged_needed for group in groups if group.more_damaged_needed), default=None)
     needed = 0 if rules.taus else fewest or least_trials(policy.recall_floor, 1 - policy.confidence)
-    short = f"A certificate needs at least {needed} more audits of damaged claims of one group."
-    return {
-        "certified": bool(rules.taus),
-        "why_not": None if rules.taus else f"{rules.lapsed or ''} {short if fewest or not groups else ''}".strip(),
-        "more_damaged_needed": needed,
-        "bundle": rules.bundle,
-        "bundle_tau": manifest_of(connection, rules.bundle).cascade[0].tau if rules.bundle else None,
-        "recall_floor": policy.recall_floor,
-        "confidence": policy.confidence,
-        "audit_share": rules.audit_share,
-        "fast_track": policy.fast_track,
-        "version": version and version.model_dump(mode="json", exclude={"certificates"}),
-        "groups": groups,
-    }
+    why_not = rules.lapsed or ""
+    if fewest or not groups:
+        why_not += f" A certificate needs at least {needed} more audits of damaged claims of one group."
+    return TauOverview(
+        certified=bool(rules.taus),
+        why_not=None if rules.taus else why_not.strip(),
+        more_damaged_needed=needed,
+        bundle=rules.bundle,
+        bundle_tau=manifest_of(connection, rules.bundle).cascade[0].tau if rules.bundle else None,
+        recall_floor=policy.recall_floor,
+        confidence=policy.confidence,
+        audit_share=rules.audit_share,
+        fast_track=policy.fast_track,
+        version=version,
+        groups=groups,
+    )
 
 
-def _group(rules: ActiveRules, certificate: Certificate) -> dict[str, Any]:
+def _group(rules: ActiveRules, version: TauVersion, certificate: Certificate) -> GroupOverview:
     tau, why_not = rules.taus.get(certificate.group), certificate.why_not
-    if tau is None and not why_not and rules.version:
-        revoked = (rules.version.id, str(certificate.group), CLEARING) in rules.revoked
-        why_not = (
-            "Revoked: later audits contradict it."
-            if revoked
-            else rules.lapsed or "Too many cleared claims would be damaged."
-        )
-    shown = {"group": str(certificate.group), "certified_tau": certificate.tau, "tau": tau, "why_not": why_not}
-    return (
-        certificate.model_dump()
-        | shown
-        | {"fast_track": rules.fast_tracks.get(certificate.group), "fast_track_certified": certificate.fast_track}
+    if not why_not and (version.id, str(certificate.group), CLEARING) in rules.revoked:
+        why_not = "Revoked: later audits contradict it."
+    elif not why_not and tau is None:
+        why_not = rules.lapsed or "Too many cleared claims would be damaged."
+    return GroupOverview(
+        **certificate.model_dump(exclude={"group", "tau", "why_not", "fast_track"}),
+        group=str(certificate.group),
+        tau=tau,
+        why_not=why_not,
+        fast_track=rules.fast_tracks.get(certificate.group),
+        certified_tau=certificate.tau,
+        fast_track_certified=certificate.fast_track,
     )
 
 
 def plan_from_audits(connection: Connection, policy: Policy, claims_a_week: float | None) -> dict[str, Any]:
-    """All groups pooled, which is enough for planning and certifies nothing."""
+    """Plans review load from the audits. All groups are pooled, which is enough for planning and certifies nothing."""
     from worker.calibration.issuing import complete_draws
 
     rules = replace(active_rules(connection), policy=policy)

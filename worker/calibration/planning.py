@@ -1,4 +1,4 @@
-"""What a recall floor costs: the frontier of recall against expert load, in agronomist-hours."""
+"""What a recall floor costs: the frontier of recall against review load, in agronomist-hours."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +20,10 @@ Scored = tuple[float, bool | None]
 
 
 def read_scores(path: Path, claim_columns: Sequence[str] = ()) -> list[Scored]:
-    """A claim has its highest score, and is damaged if any of its rows is. Without a claim column each row is one."""
+    """Reads a table of scores and labels as claims.
+
+    A claim has its highest score, and is damaged if any of its rows is. Without a claim column each row is one.
+    """
     table = read_table(path, {f"claim {name}": [normalise(name)] for name in claim_columns} | COLUMNS)
     label = "damaged" if "damaged" in table.columns else "damage"
     keys = [f"claim {name}" for name in claim_columns] or [field for field in ["claim"] if field in table.columns]

@@ -80,6 +80,9 @@ def contradicted_at(errors: Iterable[bool], allowed: float, risk: float) -> int 
 
 
 def damaged_among_cleared(scores: ArrayLike, damaged: ArrayLike, tau: float) -> float:
-    """Counts the damaged claim that set tau as cleared too: without it the estimate would be zero for small samples."""
+    """Estimates the damaged share of the claims that `tau` clears.
+
+    Counts the damaged claim that set tau as cleared too: without it the estimate would be zero for small samples.
+    """
     cleared = np.array(scores) < tau
     return float((np.array(damaged, bool)[cleared].sum() + 1) / (cleared.sum() + 1))

@@ -11,14 +11,16 @@ from sqlalchemy import Connection
 from schemas.certificates import TauVersion
 from schemas.errors import BadInput
 from schemas.labels import Finding, normalise
+from schemas.rows import AuditRow
 from schemas.tables.claims import claims
 from schemas.tables.governance import audits, revocations, tau_versions
 from worker.calibration import issuing
 from worker.calibration.issuing import Audit, Restarts
-from worker.claims.context import audit_answers
+from worker.claims.queries import audit_answers, load_claim
 from worker.claims.refresh import refresh_due
 from worker.db.activity import log_activity
-from worker.db.database import TAU_LOCK, Database, insert, lock, records
+from worker.db.database import TAU_LOCK, Database, insert, lock
+from worker.db.rows import fetch_all
 from worker.policy.bundle_roles import manifest_of
 from worker.policy.current import active_rules, recent_versions, version_numbered
 from worker.policy.programme import mark_unsettled_claims_due
@@ -35,26 +37,26 @@ def load_audits(connection: Connection, rules: ActiveRules, bundle: str | None) 
     chosen = recent if bundle is None else sa.and_(recent, audits.c.bundle == bundle)
     answers = audit_answers(connection, sa.select(audits.c.claim_id).where(chosen))
     loaded = []
-    for row in records(connection, sa.select(audits).where(chosen).order_by(audits.c.id)):
+    for row in fetch_all(connection, AuditRow, sa.select(audits).where(chosen).order_by(audits.c.id)):
         answer = answers.get(row.claim_id)
         damaged = answer.finding == Finding.DAMAGED if answer else None
         covered = bool(answer and damaged and normalise(answer.cause or "") not in row.uncovered_perils.split(","))
         named = None
-        if answer and answer.model_cause:
+        if answer and answer.model_cause and answer.model_confidence is not None:
             named = (answer.model_confidence, normalise(answer.model_cause) == normalise(answer.cause or ""))
         group = rules.group(row.crop, row.single_photo, row.region)
         loaded.append(
             Audit(
-                row.id,
-                row.drawn_at,
-                row.share,
-                group,
-                row.score,
-                damaged,
-                row.covered_score,
-                covered,
-                row.uncovered_perils,
-                named,
+                id=row.id,
+                drawn_at=row.drawn_at,
+                share=row.share,
+                group=group,
+                score=row.score,
+                damaged=damaged,
+                covered_score=row.covered_score,
+                covered=covered,
+                uncovered_perils=row.uncovered_perils,
+                named=named,
             )
         )
     return loaded
@@ -146,7 +148,7 @@ def roll_back(db: Database, author: str) -> TauVersion:
 
 def evidence_for(connection: Connection, claim_id: int) -> dict[str, Any] | None:
     """The certificate under which the machine settled a claim, with the audits' scores behind it."""
-    claim = connection.execute(sa.select(claims).where(claims.c.id == claim_id)).one()
+    claim = load_claim(connection, claim_id)
     if claim.decided_under is None:
         return None
     version = version_numbered(connection, claim.decided_under)
@@ -188,9 +190,9 @@ def _copy_with(
         for c in base.certificates
     ]
     version = _store(connection, version.model_copy(update={"certificates": certificates}), "tau set")
-    revoked = records(connection, sa.select(revocations).where(revocations.c.tau_version_id == base.id))
+    revoked = connection.execute(sa.select(revocations).where(revocations.c.tau_version_id == base.id)).all()
     if revoked:
-        connection.execute(revocations.insert(), [vars(row) | {"tau_version_id": version.id} for row in revoked])
+        connection.execute(revocations.insert(), [row._asdict() | {"tau_version_id": version.id} for row in revoked])
     mark_unsettled_claims_due(connection)
     return version
 

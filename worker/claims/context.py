@@ -1,20 +1,17 @@
-"""Everything recorded about a claim, loaded for many claims at once, and what follows from it."""
+"""Everything recorded about one claim, and the facts that follow from it. `queries.py` loads it."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
-
-import sqlalchemy as sa
-from sqlalchemy import Connection
+from typing import NamedTuple
 
 from schemas.certificates import Group
 from schemas.crops import crop_name
 from schemas.labels import (
+    CONCLUSIVE,
     UNSETTLED,
-    Finding,
     Flag,
     GroupedBy,
     Outcome,
@@ -22,98 +19,116 @@ from schemas.labels import (
     Route,
     StorageState,
     Task,
+    View,
     is_healthy,
     normalise,
 )
 from schemas.reasons import Reason
-from schemas.tables.claims import appeals, assessments, claims, retractions, review_queue
-from schemas.tables.governance import audits
-from schemas.tables.ledger import copies, decisions, manifest_rows, photos
-from worker.claims.flags import Cover, flags_of
+from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, QueueRow
+from worker.claims.flags import Cover, Place, flags_of
 from worker.claims.status import Answer, ClaimFacts
 from worker.claims.suggestion import ScoredPhoto, Suggestion, likeliest_crop, suggest
-from worker.db import database
-from worker.db.database import Query, Record, in_values, records
 from worker.policy.rules import CLEARING, FAST_TRACK, ActiveRules
 
 # After this long an unanswered audit stops hiding the model's answer. Calibration still counts it, as a possible miss.
 AUDIT_LIFE = timedelta(days=30)
-CONCLUSIVE = (Finding.HEALTHY, Finding.DAMAGED)
-SCORED_FIELDS = [field.name for field in fields(ScoredPhoto) if field.name != "day"]
-
-_other = photos.alias("other")
-_reused = sa.exists().where(
-    copies.c.photo_id == photos.c.id, _other.c.id == copies.c.other_id, _other.c.claim_id != photos.c.claim_id
-)
-_decided = sa.and_(decisions.c.id == photos.c.decision_id, photos.c.state == PhotoState.DECIDED.value)
-PHOTOS = (
-    sa.select(
-        *photos.c["id", "claim_id", "key", "presence", "state", "error", "received_at", "flags"],
-        *photos.c["taken_at", "latitude", "longitude"],
-        *decisions.c["sha256", "bundle", "outcome", "reason", "p_damaged", "crop", "condition", "conditions"],
-        *decisions.c["confidence", "stage", "extent", "route", "view", "tau", "insured_crop"],
-        _reused.label("reused"),
-    )
-    .select_from(photos.outerjoin(decisions, _decided))
-    .order_by(photos.c.id)
-)
-UNRETRACTED_ASSESSMENTS = (
-    sa.select(assessments)
-    .where(~sa.exists().where(retractions.c.assessment_id == assessments.c.id))
-    .order_by(assessments.c.id)
-)
 
 
-@dataclass
+class ClaimPhoto(NamedTuple):
+    """A photo with its current decision. The fields from `sha256` on are None while it has none."""
+
+    id: int
+    claim_id: int
+    key: str
+    presence: StorageState
+    state: PhotoState
+    error: str | None
+    received_at: datetime
+    flags: str
+    taken_at: datetime | None
+    latitude: float | None
+    longitude: float | None
+    reused: bool
+    is_usable: bool
+    sha256: str | None
+    bundle: str | None
+    outcome: Outcome | None
+    reason: str | None
+    p_damaged: float | None
+    crop: str | None
+    condition: str | None
+    conditions: dict[str, float] | None
+    confidence: float | None
+    stage: str | None
+    extent: int | None
+    route: Route | None
+    view: View | None
+    tau: float | None
+    insured_crop: str | None
+
+
+class ListedRow(NamedTuple):
+    """What a manifest says of one photo. `photo_id` is None until the photo is found."""
+
+    claim_id: int
+    photo_id: int | None
+    date: date | None
+    latitude: float | None
+    longitude: float | None
+
+
+@dataclass(frozen=True)
 class ClaimContext:
+    """One claim at one moment. To change what is recorded about it, make another with `dataclasses.replace`."""
+
     rules: ActiveRules
-    claim: Record
-    all_photos: Sequence[Record]
-    manifest_rows: Sequence[Record]
-    assessments: Sequence[Record]
-    appeals: Sequence[Record]
-    audit: Record | None
-    queued: Record | None
+    claim: ClaimRow
+    all_photos: Sequence[ClaimPhoto]
+    manifest_rows: Sequence[ListedRow]
+    assessments: Sequence[AssessmentRow]
+    appeals: Sequence[AppealRow]
+    audit: AuditRow | None
+    queued: QueueRow | None
 
     @cached_property
-    def photos(self) -> list[Record]:
-        """Overwriting or deleting a photo does not withdraw it. Only a useless one is made good by its replacement."""
+    def photos(self) -> list[ClaimPhoto]:
+        """The photos that count. Overwriting or deleting one does not withdraw it, unless it was of no use."""
         return [
-            p for p in self.all_photos if p.presence != StorageState.REPLACED or p.p_damaged is not None or _waits(p)
+            photo
+            for photo in self.all_photos
+            if photo.presence != StorageState.REPLACED or photo.is_usable or photo.state == PhotoState.WAITING
         ]
-
-    @cached_property
-    def judged(self) -> list[Record]:
-        """The photos that have a score, highest first."""
-        return sorted((p for p in self.photos if p.p_damaged is not None), key=lambda photo: -photo.p_damaged)
-
-    @cached_property
-    def scored_as_another_crop(self) -> list[Record]:
-        """The photos that were scored before the insured crop was known or corrected, while that can still matter."""
-        if self.claim.status not in UNSETTLED:
-            return []
-        told = (p for p in self.judged if p.insured_crop is not None and p.presence == StorageState.PRESENT)
-        return [photo for photo in told if crop_name(photo.insured_crop) != crop_name(self.claim.insured_crop or "")]
-
-    @cached_property
-    def score(self) -> float | None:
-        return float(self.judged[0].p_damaged) if self.judged else None
-
-    @cached_property
-    def bundle(self) -> str:
-        """Empty unless one bundle scored every photo."""
-        return str(names.pop()) if len(names := {photo.bundle for photo in self.judged}) == 1 else ""
 
     @cached_property
     def scored(self) -> list[ScoredPhoto]:
+        """The usable photos, highest score first."""
+        usable = (self._scored_photo(photo) for photo in self.photos if photo.is_usable)
+        return sorted(usable, key=lambda photo: -photo.p_damaged)
+
+    @cached_property
+    def scored_as_another_crop(self) -> list[ClaimPhoto]:
+        """The photos that were scored before the insured crop was known or corrected, while that can still matter."""
+        if self.claim.status not in UNSETTLED:
+            return []
+        insured = crop_name(self.claim.insured_crop or "")
+        stored = (photo for photo in self.photos if photo.is_usable and photo.presence == StorageState.PRESENT)
         return [
-            ScoredPhoto(day=self.day_of(photo)[0], **{name: getattr(photo, name) for name in SCORED_FIELDS})
-            for photo in self.judged
+            photo for photo in stored if photo.insured_crop is not None and crop_name(photo.insured_crop) != insured
         ]
 
     @cached_property
+    def score(self) -> float | None:
+        return self.scored[0].p_damaged if self.scored else None
+
+    @cached_property
+    def bundle(self) -> str:
+        """The bundle that scored every photo, or "" if there were several."""
+        names = {photo.bundle for photo in self.scored}
+        return names.pop() if len(names) == 1 else ""
+
+    @cached_property
     def crop(self) -> str:
-        return str(self.claim.insured_crop or likeliest_crop(self.scored) or "")
+        return self.claim.insured_crop or likeliest_crop(self.scored) or ""
 
     @cached_property
     def suggestion(self) -> Suggestion | None:
@@ -121,65 +136,38 @@ class ClaimContext:
 
     @cached_property
     def single_photo(self) -> bool:
-        return len({photo.sha256 for photo in self.judged}) == 1
+        return len({photo.sha256 for photo in self.photos if photo.is_usable}) == 1
 
     @cached_property
     def group(self) -> Group:
         return self.rules.group(self.crop, self.single_photo, self.claim.region or "")
 
     @cached_property
-    def worst(self) -> Record | None:
+    def worst(self) -> ScoredPhoto | None:
         """The photo that best shows the suggested damage."""
         showing = self.suggestion.photo_ids if self.suggestion else ()
-        damaged = [photo for photo in self.judged if photo.id in showing and photo.outcome == Outcome.DAMAGED]
-        return max(damaged, key=self.covered_score_of, default=None)
+        damaged = [photo for photo in self.scored if photo.id in showing and photo.outcome == Outcome.DAMAGED]
+        return max(damaged, key=self._covered_score_of, default=None)
 
     @cached_property
     def covered_score(self) -> float:
+        """The chance that the claim shows covered damage, which the fast track compares with its threshold."""
         worst = self.worst
-        return self.covered_score_of(worst) if worst and self.rules.policy.covers(worst.condition) else 0.0
-
-    def covered_score_of(self, photo: Record) -> float:
-        conditions = (photo.conditions or {}).items()
-        covered = sum(p for name, p in conditions if not is_healthy(name) and self.rules.policy.covers(name))
-        return float(photo.p_damaged * min(1, covered))
+        return self._covered_score_of(worst) if worst and self.rules.policy.covers(worst.condition) else 0.0
 
     @cached_property
     def likely_loss(self) -> float:
-        def loss(photo: Record) -> float:
-            if photo.outcome == Outcome.UNRECOGNISED:
-                return 0.5
-            if photo.route == Route.DESCRIBED:
-                # Its cause is a guess, and must not push a real loss down the queue.
-                return float(photo.p_damaged)
-            chance = self.covered_score_of(photo) if photo.conditions else photo.p_damaged
-            return float(chance * (1 if photo.extent is None else max(10, photo.extent) / 100))
-
-        return max(map(loss, self.judged), default=0.5)
-
-    @cached_property
-    def listed(self) -> dict[int, Record]:
-        return {row.photo_id: row for row in self.manifest_rows}
-
-    def day_of(self, photo: Record) -> tuple[date, str]:
-        row = self.listed.get(photo.id)
-        return best_day(photo, row.date if row else None)
+        """The expected share of the crop lost to a covered peril, by which the queue is ordered."""
+        return max(map(self._likely_loss_of, self.scored), default=0.5)
 
     @cached_property
     def flags(self) -> dict[int, list[Flag]]:
-        claim, policy = self.claim, self.rules.policy
-        seasons = {normalise(name): days for name, days in policy.seasons.items()}
+        """Each photo's flags, by its id."""
+        claim = self.claim
+        seasons = {normalise(name): days for name, days in self.rules.policy.seasons.items()}
         first_day, last_day = seasons.get(normalise(claim.season or ""), (None, None))
-        plot = None if claim.latitude is None else (claim.latitude, claim.longitude)
-        cover = Cover(claim.insured_crop, claim.season_start or first_day, claim.season_end or last_day, plot)
-
-        def of(photo: Record, row: Record | None) -> list[Flag]:
-            days = [day for day in (photo.taken_at and photo.taken_at.date(), row and row.date) if day]
-            places = [(at.latitude, at.longitude) for at in (photo, row) if at and at.latitude is not None]
-            crop = None if photo.route == Route.DESCRIBED else photo.crop
-            return flags_of(cover, policy.far_km, reused=photo.reused, days=days, places=places, crop=crop)
-
-        return {photo.id: of(photo, self.listed.get(photo.id)) for photo in self.photos}
+        cover = Cover(claim.insured_crop, claim.season_start or first_day, claim.season_end or last_day, _place(claim))
+        return {photo.id: self._flags_of(photo, cover) for photo in self.photos}
 
     @cached_property
     def claim_flags(self) -> list[Flag]:
@@ -187,21 +175,23 @@ class ClaimContext:
 
     @cached_property
     def evidence(self) -> str:
-        """Names what there is to look at. An answer holds only while this stays the same."""
+        """A hash of the photos and flags. An answer holds only while this stays the same."""
         contents = sorted({photo.sha256 or str(photo.id) for photo in self.photos})
         return hashlib.sha256(" ".join([*contents, *self.claim_flags]).encode()).hexdigest()[:24]
 
     @cached_property
     def quiet_at(self) -> datetime:
-        last: datetime = max((photo.received_at for photo in self.photos), default=self.claim.created_at)
+        """When the claim counts as complete if no more photos come."""
+        last = max((photo.received_at for photo in self.photos), default=self.claim.created_at)
         return last + timedelta(days=self.rules.policy.quiet_days)
 
     @cached_property
-    def by_people(self) -> list[Record]:
+    def by_people(self) -> list[AssessmentRow]:
+        """The assessments, without those of the fast track."""
         return [assessment for assessment in self.assessments if assessment.user_id]
 
     @cached_property
-    def open_appeal(self) -> Record | None:
+    def open_appeal(self) -> AppealRow | None:
         answered = {assessment.appeal_id for assessment in self.by_people}
         return next((appeal for appeal in self.appeals if appeal.id not in answered), None)
 
@@ -213,13 +203,14 @@ class ClaimContext:
 
     @cached_property
     def facts(self) -> ClaimFacts:
+        """What `claim_status` decides from."""
         certified = self.bundle == self.rules.bundle
         fast_track = self.rules.fast_tracks.get(self.group) if certified else None
         return ClaimFacts(
-            outcomes={Outcome(photo.outcome) for photo in self.judged},
-            unusable=sum(photo.outcome is not None and photo.p_damaged is None for photo in self.photos),
+            outcomes={photo.outcome for photo in self.scored},
+            unusable=sum(photo.state == PhotoState.DECIDED and not photo.is_usable for photo in self.photos),
             failed=sum(photo.state == PhotoState.FAILED for photo in self.photos),
-            waiting=sum(map(_waits, self.photos)),
+            waiting=sum(photo.state == PhotoState.WAITING for photo in self.photos),
             missing=sum(row.photo_id is None for row in self.manifest_rows),
             flagged=bool(self.claim_flags),
             stands_alone=self.claim.tie == GroupedBy.ALONE,
@@ -230,10 +221,64 @@ class ClaimContext:
             passes_fast_track=fast_track is not None and self.covered_score > fast_track,
             drawn_for_audit=self.audit is not None,
             audit_pending=self.audit_pending,
-            answers=[answer_of(assessment) for assessment in self.by_people if assessment.evidence == self.evidence],
+            answers=[_answer(assessment) for assessment in self.by_people if assessment.evidence == self.evidence],
             ever_answered=bool(self.by_people),
             appealed=self.open_appeal is not None,
             settled_by_machine=self._settled_by_machine(),
+        )
+
+    def day_of(self, photo: ClaimPhoto) -> "PhotoDay":
+        row = self._row_of_photo.get(photo.id)
+        return best_day(photo.taken_at, row.date if row else None, photo.received_at)
+
+    @cached_property
+    def _row_of_photo(self) -> dict[int | None, ListedRow]:
+        return {row.photo_id: row for row in self.manifest_rows}
+
+    def _scored_photo(self, photo: ClaimPhoto) -> ScoredPhoto:
+        assert photo.outcome and photo.bundle and photo.p_damaged is not None
+        return ScoredPhoto(
+            id=photo.id,
+            day=self.day_of(photo).day,
+            outcome=photo.outcome,
+            p_damaged=photo.p_damaged,
+            route=photo.route,
+            view=photo.view,
+            crop=photo.crop,
+            condition=photo.condition,
+            confidence=photo.confidence,
+            conditions=photo.conditions,
+            stage=photo.stage,
+            extent=photo.extent,
+            bundle=photo.bundle,
+        )
+
+    def _covered_score_of(self, photo: ScoredPhoto) -> float:
+        conditions = (photo.conditions or {}).items()
+        covered = sum(p for name, p in conditions if not is_healthy(name) and self.rules.policy.covers(name))
+        return photo.p_damaged * min(1, covered)
+
+    def _likely_loss_of(self, photo: ScoredPhoto) -> float:
+        if photo.outcome == Outcome.UNRECOGNISED:
+            return 0.5
+        if photo.route == Route.DESCRIBED:
+            # Its cause is a guess, and must not push a real loss down the queue.
+            return photo.p_damaged
+        chance = self._covered_score_of(photo) if photo.conditions else photo.p_damaged
+        return chance if photo.extent is None else chance * max(10, photo.extent) / 100
+
+    def _flags_of(self, photo: ClaimPhoto, cover: Cover) -> list[Flag]:
+        days, places = [photo.taken_at.date() if photo.taken_at else None], [_place(photo)]
+        if row := self._row_of_photo.get(photo.id):
+            days.append(row.date)
+            places.append(_place(row))
+        return flags_of(
+            cover,
+            self.rules.policy.far_km,
+            reused=photo.reused,
+            days=filter(None, days),
+            places=filter(None, places),
+            crop=None if photo.route == Route.DESCRIBED else photo.crop,
         )
 
     def _settled_by_machine(self) -> Reason | None:
@@ -241,72 +286,29 @@ class ClaimContext:
         if claim.decided_under is None:
             return None
         track = FAST_TRACK if claim.reason == Reason.FAST_TRACK else CLEARING
-        if (
-            claim.reason == Reason.REVOKED
-            or (claim.decided_under, claim.certificate_group, track) in self.rules.revoked
-        ):
+        certificate = (claim.decided_under, claim.certificate_group, track)
+        if claim.reason == Reason.REVOKED or certificate in self.rules.revoked:
             return Reason.REVOKED
         settled = claim.reason in (Reason.CLEARED, Reason.FAST_TRACK) and claim.evidence == self.evidence
-        return Reason(claim.reason) if settled else None
+        return claim.reason if settled else None
 
 
-def best_day(photo: Record, listed: date | None) -> tuple[date, str]:
-    """The best that is known of when a photo was taken, and how it is known."""
-    if photo.taken_at:
-        return photo.taken_at.date(), "taken"
-    return (listed, "listed") if listed else (photo.received_at.date(), "received")
+class PhotoDay(NamedTuple):
+    day: date
+    # "taken", "listed" or "received".
+    known_as: str
 
 
-def _waits(photo: Record) -> bool:
-    return bool(photo.state == PhotoState.WAITING)
+def best_day(taken_at: datetime | None, listed: date | None, received_at: datetime) -> PhotoDay:
+    """The best that is known of when a photo was taken: from EXIF, else from a manifest, else its arrival."""
+    if taken_at:
+        return PhotoDay(taken_at.date(), "taken")
+    return PhotoDay(listed, "listed") if listed else PhotoDay(received_at.date(), "received")
 
 
-def answer_of(row: Record) -> Answer:
-    return Answer(row.id, Task(row.task), Finding(row.finding), row.cause, row.extent, row.wants_second_opinion)
+def _place(row: ClaimRow | ClaimPhoto | ListedRow) -> Place | None:
+    return None if row.latitude is None or row.longitude is None else (row.latitude, row.longitude)
 
 
-def audit_answers(connection: Connection, among_claims: Query) -> dict[int, Record]:
-    """An audit's label is its claim's first conclusive blind answer."""
-    blind = (assessments.c.blind, assessments.c.finding.in_(CONCLUSIVE), assessments.c.claim_id.in_(among_claims))
-    return {answer.claim_id: answer for answer in reversed(records(connection, UNRETRACTED_ASSESSMENTS.where(*blind)))}
-
-
-def load_claims(connection: Connection, ids: Collection[int], lock: bool = False) -> list[Record]:
-    """Whoever changes a claim or its photos locks the claim first, in order of id."""
-    query = sa.select(claims).where(in_values(connection, claims.c.id, ids)).order_by(claims.c.id)
-    if not lock:
-        return records(connection, query)
-    database.lock(connection, database.TAU_LOCK, shared=True)
-    return records(connection, query.with_for_update(key_share=True))
-
-
-def load_contexts(connection: Connection, found: Sequence[Record], rules: ActiveRules) -> list[ClaimContext]:
-    ids = [claim.id for claim in found]
-
-    def by_claim(query: Query, table: sa.Table) -> dict[int, list[Record]]:
-        grouped = defaultdict(list)
-        for row in records(connection, query.where(in_values(connection, table.c.claim_id, ids))):
-            grouped[row.claim_id].append(row)
-        return grouped
-
-    listed = sa.select(*manifest_rows.c["claim_id", "photo_id", "date", "latitude", "longitude"])
-    lists = (
-        by_claim(PHOTOS, photos),
-        by_claim(listed, manifest_rows),
-        by_claim(UNRETRACTED_ASSESSMENTS, assessments),
-        by_claim(sa.select(appeals).order_by(appeals.c.id), appeals),
-    )
-    drawn, queued = by_claim(sa.select(audits), audits), by_claim(sa.select(review_queue), review_queue)
-    return [
-        ClaimContext(
-            rules,
-            claim,
-            lists[0][claim.id],
-            lists[1][claim.id],
-            lists[2][claim.id],
-            lists[3][claim.id],
-            next(iter(drawn[claim.id]), None),
-            next(iter(queued[claim.id]), None),
-        )
-        for claim in found
-    ]
+def _answer(row: AssessmentRow) -> Answer:
+    return Answer(row.id, Task(row.task), row.finding, row.cause, row.extent, row.wants_second_opinion)

@@ -25,7 +25,7 @@ class Cover:
 def flags_of(
     cover: Cover, far_km: float, *, reused: bool, days: Iterable[date], places: Iterable[Place], crop: str | None
 ) -> list[Flag]:
-    """`days` and `places` hold whatever EXIF and the manifest say about one photo."""
+    """The flags of one photo. `days` and `places` hold whatever EXIF and the manifest say about one photo."""
     first_day, last_day = cover.first_day or date.min, cover.last_day or date.max
     raised = {
         Flag.REUSED: reused,

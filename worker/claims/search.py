@@ -7,9 +7,11 @@ from sqlalchemy import Connection
 
 from schemas.errors import BadInput, NotFound
 from schemas.reasons import Reason
+from schemas.rows import ClaimRow
 from schemas.tables.claims import claims
 from schemas.tables.ledger import photos
 from worker.db.database import starts_with
+from worker.db.rows import fetch_all
 from worker.storage.names import comparable, file_name
 
 NUMBER = re.compile(r"#(\d{1,18})")
@@ -21,9 +23,11 @@ def claim_named(connection: Connection, name: str) -> int:
         claims.c.name == name,
         claims.c.id == int(number[1]) if number else claims.c.search_name == comparable(name),
     ):
-        found = connection.execute(sa.select(claims).where(this, claims.c.reason != Reason.EMPTY).limit(10)).all()
+        found = fetch_all(
+            connection, ClaimRow, sa.select(claims).where(this, claims.c.reason != Reason.EMPTY).limit(10)
+        )
         if len(found) == 1:
-            return int(found[0].id)
+            return found[0].id
         if found:
             choices = ", ".join(f"'#{claim.id}' ({claim.season or claim.source})" for claim in found)
             raise BadInput(f"Several claims are named {name}. Choose one: {choices}.")
@@ -31,8 +35,10 @@ def claim_named(connection: Connection, name: str) -> int:
 
 
 def matching(text: str) -> sa.ColumnElement[bool]:
-    """By the start of the claim's id, its number, its plot, its farmer, or the name of one of its photos."""
+    """The condition of a search: by the start of a claim's id, its number, its plot, its farmer or a photo's name."""
     number = NUMBER.fullmatch(text := text.strip())
     ways = [starts_with(claims.c.search_name, comparable(text)), claims.c.plot == text, claims.c.farmer == text]
-    found = [sa.select(claims.c.id).where(way) for way in (*ways, *([claims.c.id == int(number[1])] if number else []))]
+    if number:
+        ways.append(claims.c.id == int(number[1]))
+    found = [sa.select(claims.c.id).where(way) for way in ways]
     return claims.c.id.in_(sa.union(*found, sa.select(photos.c.claim_id).where(photos.c.name == file_name(text))))

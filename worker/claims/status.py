@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from schemas.labels import ClaimStatus, Finding, Outcome, Task, normalise
+from schemas.labels import CONCLUSIVE, ClaimStatus, Finding, Outcome, Task, normalise
 from schemas.reasons import Reason
 
 # Extents further apart than this are a disagreement.
@@ -82,7 +82,7 @@ def _by_people(claim: ClaimFacts) -> ClaimState:
         return _queued(Reason.ESCALATED, Task.ESCALATION)
     if last.finding == Finding.RETAKE:
         return ClaimState(ClaimStatus.RETAKE, Reason.RETAKE_ASKED)
-    earlier = [answer for answer in claim.answers[:-1] if answer.finding in (Finding.HEALTHY, Finding.DAMAGED)]
+    earlier = [answer for answer in claim.answers[:-1] if answer.finding in CONCLUSIVE]
     if last.task != Task.ESCALATION and earlier and not agree(earlier[-1], last):
         return _queued(Reason.DISAGREEMENT, Task.ESCALATION)
     if last.wants_second_opinion:

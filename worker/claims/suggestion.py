@@ -31,6 +31,7 @@ class ScoredPhoto:
     conditions: Mapping[str, float] | None = None
     stage: str | None = None
     extent: int | None = None
+    bundle: str = ""
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def impression(photos: Sequence[ScoredPhoto]) -> Impression | None:
 
 
 def _in_main_view(photos: Sequence[ScoredPhoto]) -> Sequence[ScoredPhoto]:
-    """Close-ups do not speak for a plot that most of the photos show whole."""
+    """The photos that speak for a claim. Close-ups do not, where most of the photos show the whole plot."""
     wider = [photo for photo in photos if photo.view != View.LEAF]
     return wider if 2 * len(wider) > len(photos) else photos
 

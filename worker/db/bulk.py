@@ -19,7 +19,7 @@ ROWS_A_STATEMENT = 5000
 def insert_each(
     connection: Connection, table: sa.Table, rows: Rows, returning: Sequence[str] = (), skip_known: bool = False
 ) -> list[Any]:
-    """Gives the `returning` columns of the new rows, in any order."""
+    """Inserts rows, and gives the `returning` columns of the new ones, in any order."""
     made: list[Any] = []
     for some in chunked(rows, ROWS_A_STATEMENT):
         statement = insert(connection, table)

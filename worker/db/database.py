@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -23,8 +22,14 @@ from worker import clock
 
 T = TypeVar("T")
 Query = sa.Select[*tuple[Any, ...]]
-Record = SimpleNamespace
+
+# Postgres's error codes.
 DEADLOCK = "40P01"
+# No right to a table, no such table, a read-only server. They say nothing about the rows being written.
+REFUSALS = ("42501", "42P01", "25006")
+# A value that is too large. The driver reports it as it reports an outage.
+PAST_A_LIMIT = "54000"
+
 # Shared by whoever locks claims, and exclusive to whoever changes the certificates that settle them.
 TAU_LOCK = "tau"
 SQLITE_FILE = "cropclaim.db"
@@ -70,13 +75,22 @@ class Database:
         try:
             yield
         except DBAPIError as error:
-            corrupt = getattr(error.orig, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
-            if not (isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated or corrupt):
+            if not _is_outage(error):
                 raise
             url, cause = self.engine.url, str(error.orig).strip().partition("\n")[0]
             where = f"{url.host}:{url.port or 5432}/{url.database}" if url.host else url.database
             kind = Deadlock if getattr(error.orig, "pgcode", None) == DEADLOCK else Unavailable
             raise kind(f"Cannot use the database at {where}: {cause}") from error
+
+
+def _is_outage(error: DBAPIError) -> bool:
+    """Whether the database itself failed or refused us, whatever the statement held."""
+    code = getattr(error.orig, "pgcode", None)
+    if code in REFUSALS or getattr(error.orig, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+        return True
+    return code != PAST_A_LIMIT and (
+        isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated
+    )
 
 
 def open_database(settings: Settings) -> Database:
@@ -101,13 +115,6 @@ def insert(connection: Connection, table: sa.Table) -> postgresql.Insert | sqlit
     return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
 
 
-def records(connection: Connection, query: sa.Executable) -> list[Record]:
-    """Rows as plain objects, whose attributes are read many times faster than a SQLAlchemy row's."""
-    result = connection.execute(query)
-    names = list(result.keys())
-    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in result.all()]
-
-
 def count(connection: Connection, query: Query) -> int:
     return connection.execute(sa.select(sa.func.count()).select_from(query.order_by(None).subquery())).scalar_one()
 
@@ -120,7 +127,7 @@ def count_by(connection: Connection, query: Query) -> dict[Any, int]:
 
 
 def in_values(connection: Connection, column: sa.ColumnElement[Any], values: Iterable[Any]) -> sa.ColumnElement[bool]:
-    """IN, with the values as one parameter: there is no limit to how many, and the statement is compiled once."""
+    """`column IN values`, with the values as one parameter: any number fit, and the statement is compiled once."""
     if is_postgres(connection):
         element = sa.Text() if column.type.python_type is str else sa.BigInteger()
         return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(element)))
@@ -142,7 +149,10 @@ def shared_now(connection: Connection) -> datetime:
 
 
 def starts_with(column: sa.ColumnElement[str], prefix: str) -> sa.ColumnElement[bool]:
-    """As a range, which an index serves and in which % and _ mean nothing."""
+    """Whether a column starts with `prefix`.
+
+    Written as a range, which an index serves and in which % and _ mean nothing.
+    """
     return sa.and_(column >= prefix, column < prefix + "\U0010ffff")
 
 
@@ -166,7 +176,6 @@ def _postgres(written: str) -> Engine:
         connect_args={name: value for name, value in timeouts.items() if name not in url.query},
         pool_pre_ping=True,
         max_overflow=40,
-        executemany_mode="values_plus_batch",
         hide_parameters=True,
     )
 

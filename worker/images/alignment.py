@@ -15,7 +15,7 @@ from worker.images.fingerprint import SIDE
 
 Plane = NDArray[np.float64]
 
-LEAST_ROUGH_LIKENESS, LEAST_DETAIL_LIKENESS = 0.5, 0.78
+LEAST_ROUGH_CORRELATION, LEAST_DETAIL_CORRELATION = 0.5, 0.78
 ROUGH_SIDE = 24
 # The side at which to refine the alignment, and the most steps to take there.
 LEVELS = ((32, 3), (SIDE, 2))
@@ -26,21 +26,21 @@ CELLS = 4
 def same_picture(one: bytes, other: bytes) -> bool:
     if one == other:
         return True
-    (fixed_levels, rough_fixed), (levels, rough_moving) = _opened(one), _opened(other)
+    (fixed_levels, rough_fixed), (levels, rough_moving) = _decoded(one), _decoded(other)
     guesses = [(*_rough_alignment(rough_fixed, rough_moving[:, ::way]), levels[:, ::way]) for way in (1, -1)]
-    likeness, warp, moving_levels = max(guesses, key=lambda guess: guess[0])
-    if likeness < LEAST_ROUGH_LIKENESS:
+    correlation, warp, moving_levels = max(guesses, key=lambda guess: guess[0])
+    if correlation < LEAST_ROUGH_CORRELATION:
         return False
     fixed, moving = fixed_levels.astype(np.float64), moving_levels.astype(np.float64)
     # A copy that was not cropped needs no lining up.
     if (fixed - moving).var() < UNMOVED * _detail(fixed).var():
         return True
-    return _aligned_likeness(fixed, moving, warp) >= LEAST_DETAIL_LIKENESS
+    return _aligned_correlation(fixed, moving, warp) >= LEAST_DETAIL_CORRELATION
 
 
 # A typical photo is a candidate for many others.
 @lru_cache(maxsize=1024)
-def _opened(thumbnail: bytes) -> tuple[NDArray[np.uint8], Plane]:
+def _decoded(thumbnail: bytes) -> tuple[NDArray[np.uint8], Plane]:
     """The thumbnail, and its rough texture with strong edges damped, so that a skyline counts no more than leaves."""
     levels = np.asarray(JpegImageFile(io.BytesIO(thumbnail)))
     plane = levels.astype(np.float64)
@@ -80,7 +80,7 @@ def _rough_alignment(fixed: Plane, moving: Plane) -> tuple[float, Plane]:
     return float(fits[down, across]), np.concatenate([warps[down], warps[across]])
 
 
-def _aligned_likeness(fixed: Plane, moving: Plane, warp: Plane) -> float:
+def _aligned_correlation(fixed: Plane, moving: Plane, warp: Plane) -> float:
     """The correlation of fine detail that three regions in four reach, at the best alignment near `warp`."""
     for side, steps in LEVELS:
         shrink = _smoothing(side, 0.4)

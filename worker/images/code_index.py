@@ -23,7 +23,10 @@ class CodeIndex:
             self._divide_into_cells()
 
     def _divide_into_cells(self) -> None:
-        """Copying moves a code far less than a cell is wide, so searching the nearest cells finds it."""
+        """Swaps the exact index for an inverted one.
+
+        Copying moves a code far less than a cell is wide, so searching the nearest cells finds it.
+        """
         codes, ids = self.index.index.reconstruct_n(), faiss.vector_to_array(self.index.id_map)
         self.index = faiss.index_factory(CODE_WIDTH, f"IVF{CELLS},Flat")
         self.index.cp.max_points_per_centroid, self.index.nprobe = 64, CELLS_SEARCHED

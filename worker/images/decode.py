@@ -32,7 +32,7 @@ class Picture:
     capture: Capture
 
     def square(self, size: int) -> Pixels:
-        """Stretched, not cropped: damage at the edge of the frame counts too."""
+        """The picture at a network's input size. It is stretched, not cropped: damage at the edge counts too."""
         return np.asarray(self.image.resize((size, size), Image.Resampling.BILINEAR))
 
 

@@ -5,7 +5,7 @@ from schemas.errors import BadInput
 
 
 class Unreadable(BadInput):
-    """The message tells the sender what to do."""
+    """A file is not a photo that we can open. The message tells the sender what to do."""
 
 
 def check_bytes(size: int) -> None:

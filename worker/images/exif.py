@@ -36,7 +36,7 @@ class Capture:
 
 
 def known_place(latitude: float, longitude: float) -> tuple[float, float] | None:
-    """Phones without a fix write 0/0 or (0, 0)."""
+    """The place, if it is a real one. Phones without a fix write 0/0 or (0, 0)."""
     on_earth = abs(latitude) <= 90 and abs(longitude) <= 180
     return (latitude, longitude) if on_earth and (latitude or longitude) else None
 

@@ -51,7 +51,7 @@ def shrink(image: Image.Image) -> Image.Image:
 
 
 def describe(small: Image.Image) -> Floats:
-    """Layout, colour and texture, each unchanged by mirroring."""
+    """Measures a picture's layout, colour and texture, each unchanged by mirroring."""
     planes = np.asarray(small, np.float32).transpose(2, 0, 1)
     layout = WAVES @ planes @ WAVES.T
     # Mirroring flips the sign of odd horizontal waves. Two of them multiplied keep theirs.

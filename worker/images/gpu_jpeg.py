@@ -42,7 +42,10 @@ class GpuJpeg:
             return {}
 
     def agrees_with_pillow(self) -> bool:
-        """Tried once before use, because nvJPEG's code differs from one GPU to the next."""
+        """Whether it decodes a made-up photo as Pillow does.
+
+        Tried once before use, because nvJPEG's code differs from one GPU to the next.
+        """
         colours = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
         Image.fromarray(colours).resize((2000, 1500)).save(saved := io.BytesIO(), "JPEG")
         if not (found := self.reduced({0: saved.getvalue()}, 224)):

@@ -11,7 +11,7 @@ LARGE_SIDE = 2600
 
 
 def preview(data: bytes) -> bytes:
-    """Small enough for a weak connection."""
+    """A JPEG that is small enough for a weak connection."""
     image, side = decode(data, PREVIEW_SIDE // 2).image, PREVIEW_SIDE
     while len(encoded := _encode(image, side, 62)) > PREVIEW_BYTES:
         side = int(min(side, max(image.size)) * 0.96 * (PREVIEW_BYTES / len(encoded)) ** 0.5)
@@ -19,7 +19,7 @@ def preview(data: bytes) -> bytes:
 
 
 def large(data: bytes) -> bytes:
-    """For zooming in."""
+    """A JPEG that is large enough to zoom in on."""
     return _encode(decode(data, LARGE_SIDE // 2).image, LARGE_SIDE, 85)
 
 

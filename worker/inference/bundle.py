@@ -96,7 +96,10 @@ def derive_bundle(folder: Path, parent: Bundle, changes: Mapping[str, Any], tens
 
 
 def place_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Each file appears whole, the manifest last, so that a reader never meets half a bundle."""
+    """Writes a bundle's files.
+
+    Each file appears whole, the manifest last, so that a reader never meets half a bundle.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as staging:
         for name in sorted(files, key=MANIFEST.__eq__):

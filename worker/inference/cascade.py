@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from schemas.labels import Route, View
-from schemas.scores import DescriptionScores, Diagnosis, Triage, Verdict
+from schemas.scores import Diagnosis, Triage, Verdict, ZeroShotScores
 from worker.inference.model import Model, Outputs, Views, signatures
 from worker.inference.outcome import Opinion, closed_gate, conclude, needs_expert
 from worker.inference.readout import read_diagnoses, read_triage, softmax
@@ -21,13 +21,13 @@ TauFor = Callable[[str | None, float], float]
 class Judgement:
     verdict: Verdict
     tau: float
+    runtime: str
     triage: Triage | None = None
     diagnosis: Diagnosis | None = None
     conditions: dict[str, float] | None = None
     view: View | None = None
     signature: bytes | None = None
     embedding: bytes | None = None
-    runtime: str | None = None
     # The place in the cascade of the heads that gave the score. None where the descriptions did.
     scored_by: int | None = None
 
@@ -43,7 +43,10 @@ def judge(
     insured: Sequence[str] = (),
     kept: Sequence[bytes | None] = (),
 ) -> list[Judgement]:
-    """`insured` holds each photo's insured crop, or "". `kept` holds its embedding, where one was kept."""
+    """Gives each usable photo its outcome.
+
+    `insured` holds each photo's insured crop, or "". `kept` holds its embedding, where one was kept.
+    """
     if not photos:
         return []
     insured = insured if insured and model.manifest.language else [""] * len(photos)
@@ -60,7 +63,7 @@ def _is_close(opinion: Opinion) -> bool:
     triage, diagnosis, tau, thresholds = opinion.triage, opinion.diagnosis, opinion.tau, opinion.heads.thresholds
     router_is_torn = triage.crop_confidence < 0.5 + ROUNDING
 
-    def standing(way: int) -> tuple[object, ...]:
+    def outcome_if_moved(way: int) -> tuple[object, ...]:
         moved = replace(
             triage,
             crop="any" if router_is_torn else triage.crop,
@@ -74,7 +77,7 @@ def _is_close(opinion: Opinion) -> bool:
         return moved.p_damaged < tau, moved.novelty <= thresholds.novelty, router_is_torn and way
 
     near_unsure = diagnosis is not None and abs(diagnosis.confidence - thresholds.expert_confidence) < ROUNDING
-    return near_unsure or standing(1) != standing(-1)
+    return near_unsure or outcome_if_moved(1) != outcome_if_moved(-1)
 
 
 def _cascade(
@@ -83,10 +86,10 @@ def _cascade(
     outputs = model.run(photos, kept)
     by_heads = (_opinions(model, photos, outputs, place, tau_for, insured) for place in range(len(outputs.triage)))
     opinions: list[Sequence[Opinion]] = list(zip(*by_heads, strict=True))
-    columns = (opinions, model.likenesses(outputs, insured), signatures(outputs.features), outputs.embeddings)
+    columns = (opinions, model.zero_shot_scores(outputs, insured), signatures(outputs.features), outputs.embeddings)
     judged = [
-        replace(_judgement(own, likeness), signature=signature, embedding=row.tobytes(), runtime=model.runtime.name)
-        for own, likeness, signature, row in zip(*columns, strict=True)
+        replace(_judgement(own, zero_shot, model.runtime.name), signature=signature, embedding=row.tobytes())
+        for own, zero_shot, signature, row in zip(*columns, strict=True)
     ]
     return judged, opinions
 
@@ -105,15 +108,15 @@ def _opinions(
     return [Opinion(heads, taus[row], triage, diagnoses.get(row)) for row, triage in enumerate(triages)]
 
 
-def _judgement(opinions: Sequence[Opinion], likeness: DescriptionScores | None) -> Judgement:
-    verdict, opinion, triage = conclude(opinions, likeness)
-    view = likeness.view if likeness and verdict.crop else None
-    if likeness and verdict.route == Route.DESCRIBED:
+def _judgement(opinions: Sequence[Opinion], zero_shot: ZeroShotScores | None, runtime: str) -> Judgement:
+    verdict, opinion, triage = conclude(opinions, zero_shot)
+    view = zero_shot.view if zero_shot and verdict.crop else None
+    if zero_shot and verdict.route == Route.DESCRIBED:
         chances = dict(
-            zip(likeness.causes, softmax(np.array([*likeness.causes.values()])).round(4).tolist(), strict=True)
+            zip(zero_shot.causes, softmax(np.array([*zero_shot.causes.values()])).round(4).tolist(), strict=True)
         )
-        return Judgement(verdict, opinion.tau, triage, None, chances, view)
+        return Judgement(verdict, opinion.tau, runtime, triage, None, chances, view)
     conditions = opinion.diagnosis.conditions if opinion.diagnosis else None
     return Judgement(
-        verdict, opinion.tau, triage, opinion.diagnosis, conditions, view, scored_by=opinions.index(opinion)
+        verdict, opinion.tau, runtime, triage, opinion.diagnosis, conditions, view, scored_by=opinions.index(opinion)
     )

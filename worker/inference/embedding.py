@@ -37,7 +37,7 @@ class Space:
         return [tuned, slice(tuned.stop, None)] if language else [tuned]
 
     def place(self, embeddings: Array) -> Floats:
-        """Centred, with every part the same length."""
+        """Moves embeddings into this space: centred, with every part the same length."""
         centred = embeddings.astype(np.float32) - self.centre
         return np.concatenate([unit(centred[:, part]) for part in self.parts], 1)
 

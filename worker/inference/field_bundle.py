@@ -11,7 +11,10 @@ FIELD = Path(__file__).with_name("field")
 
 
 def field_bundle(cache: Path) -> Bundle:
-    """Downloads SigLIP 2 the first time. From then on it is a bundle like any other, and needs no network."""
+    """The whole `field` bundle.
+
+    Downloads SigLIP 2 the first time. From then on it is a bundle like any other, and needs no network.
+    """
     packaged = load_bundle(FIELD)
     folder = cache / "field" / packaged.name
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -50,7 +50,7 @@ def load_bank(bundle: Bundle, prefix: str) -> KernelBank:
     return KernelBank(*(bundle.tensor(prefix + field.name) for field in fields(KernelBank)))
 
 
-def likeness(similarity: Floats, sharpness: float) -> Floats:
+def kernel_weights(similarity: Floats, sharpness: float) -> Floats:
     weights: Floats = np.exp(np.float32(sharpness) * (similarity - 1))
     return weights
 
@@ -61,7 +61,10 @@ def gate_similarity(similarities: list[Floats]) -> Floats:
 
 
 def to_logits(labels: Labels, outputs: Array, distance: Array, novelty: Array) -> tuple[TriageLogits, ExpertLogits]:
-    """The outputs are damage, extent, the stages, the crops with Others, and the pairs."""
+    """Splits a regression's outputs among the heads.
+
+    The outputs are damage, extent, the stages, the crops with Others, and the pairs.
+    """
     ends = np.cumsum([1, 1, max(1, len(labels.stages)), labels.others + 1])
     damage, extent, stages, crops, pairs = np.split(outputs, ends, axis=1)
     triage = TriageLogits(damage[:, 0], stages, crops, distance, novelty)
@@ -71,9 +74,9 @@ def to_logits(labels: Labels, outputs: Array, distance: Array, novelty: Array) -
 def predict(
     labels: Labels, fitted: KernelWeights, similarities: list[Floats], sharpness: list[float], neighbours: int
 ) -> tuple[TriageLogits, ExpertLogits]:
-    """From some photos' similarity to each row of the bank, backbone by backbone."""
+    """The heads' logits, from some photos' similarity to each row of the bank, backbone by backbone."""
     terms = zip(similarities, sharpness, fitted.weights, strict=True)
-    outputs = fitted.bias + sum(likeness(similarity, sharp) @ weights for similarity, sharp, weights in terms)
+    outputs = fitted.bias + sum(kernel_weights(similarity, sharp) @ weights for similarity, sharp, weights in terms)
     similarity, nearest = nearest_of(gate_similarity(similarities)[:, fitted.familiar])
     return to_logits(labels, outputs, *distance_and_novelty(similarity, fitted.spread[nearest], neighbours))
 

@@ -1,6 +1,6 @@
 """How far a photo lies from the training photos: the kNN gates' measures."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -13,6 +13,13 @@ Floats = NDArray[np.float32]
 AROUND = 16
 # Copies of one training photo are no distance apart.
 LEAST_SPREAD = 1e-3
+
+
+class Measures(NamedTuple):
+    """How far each photo lies from the training photos."""
+
+    distance: Floats
+    novelty: Floats
 
 
 def unit(vectors: NDArray[Any]) -> Floats:
@@ -33,7 +40,7 @@ class KnnGate:
         # Found as they are needed: all at once would delay the first photo by a second.
         self.bank, self.spread = bank, np.full(len(bank), np.nan, np.float32)
 
-    def measure(self, features: NDArray[Any]) -> tuple[Floats, Floats]:
+    def measure(self, features: NDArray[Any]) -> Measures:
         """The cosine distance to the k-th nearest training photo, and the novelty.
 
         Novelty is how far the nearest training photos are, over how far their own nearest are. Studio photos lie
@@ -46,10 +53,13 @@ class KnnGate:
         return distance_and_novelty(similarity, self.spread[nearest], self.neighbours)
 
 
-def distance_and_novelty(similarity: Floats, spread: Floats, neighbours: int) -> tuple[Floats, Floats]:
-    """From each photo's similarity to its nearest training photos, nearest first, and those photos' own spread."""
+def distance_and_novelty(similarity: Floats, spread: Floats, neighbours: int) -> Measures:
+    """The gates' two measures.
+
+    From each photo's similarity to its nearest training photos, nearest first, and those photos' own spread.
+    """
     theirs = np.average(spread, 1, _nearness(similarity)).clip(LEAST_SPREAD)
-    return kth_distance(similarity, neighbours), mean_distance(similarity) / theirs
+    return Measures(kth_distance(similarity, neighbours), mean_distance(similarity) / theirs)
 
 
 def kth_distance(similarity: Floats, neighbours: int) -> Floats:

@@ -20,7 +20,7 @@ LEAST_DECODED = 224
 
 @dataclass(frozen=True)
 class LoadedPhoto:
-    """A photo that cannot be judged comes with its `verdict`."""
+    """A photo as the networks read it. One that cannot be judged comes with its `verdict` instead."""
 
     sha256: str | None = None
     verdict: Verdict | None = None

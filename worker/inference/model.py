@@ -7,7 +7,8 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from schemas.scores import DescriptionScores
+from schemas.errors import ModelBroken
+from schemas.scores import ZeroShotScores
 from schemas.settings import Settings
 from worker.inference.bank import Bank, pack
 from worker.inference.bundle import Bundle
@@ -25,7 +26,7 @@ SIGNATURE_WIDTH = 96
 
 @dataclass(frozen=True)
 class Outputs:
-    """What runs on every photo. The lists follow `Manifest.cascade`."""
+    """The outputs of all that runs on every photo. The lists follow `Manifest.cascade`."""
 
     features: Array
     triage: list[TriageLogits]
@@ -59,7 +60,10 @@ class Model:
         return twin
 
     def run(self, photos: Sequence[Views], kept: Sequence[bytes | None] = ()) -> Outputs:
-        """A photo's `kept` embedding spares the backbones, where no heads are part of the networks."""
+        """Runs the backbones and the triage heads.
+
+        A photo's `kept` embedding spares the backbones, where no heads are part of the networks.
+        """
         in_networks = []
         if self.manifest.kernel:
             features = self._embed(photos, kept or [None] * len(photos))
@@ -70,16 +74,27 @@ class Model:
         return Outputs(features, [triage for triage, _ in logits], [expert for _, expert in logits])
 
     def expert_logits(self, photos: Sequence[Views], outputs: Outputs, heads: int, rows: list[int]) -> ExpertLogits:
-        """Of those `rows`, by the set of heads at that place in the cascade."""
+        """The Expert's logits for those `rows`, by the set of heads at that place in the cascade."""
         if ready := outputs.expert[heads]:
             return ExpertLogits(*(logits[rows] for logits in ready))
         inputs = expert_inputs(self.manifest, [photos[row][-1] for row in rows], list(outputs.features[rows]))
         return ExpertLogits(*self.runtime.expert(*inputs))
 
-    def likenesses(self, outputs: Outputs, insured: Sequence[str] = ()) -> Sequence[DescriptionScores | None]:
+    def zero_shot_scores(self, outputs: Outputs, insured: Sequence[str] = ()) -> Sequence[ZeroShotScores | None]:
         if not self.sentences:
             return [None] * len(outputs.features)
         return self.sentences.compare(outputs.embeddings, insured)
+
+    def check(self) -> None:
+        """Runs every network on a blank photo, and raises `ModelBroken` if even that fails."""
+        blank = [[np.full((size, size, 3), 128, np.uint8) for size in self.manifest.sizes]]
+        try:
+            outputs = self.run(blank)
+            for place in range(len(self.manifest.cascade)):
+                self.expert_logits(blank, outputs, place, [0])
+            self.zero_shot_scores(outputs)
+        except Exception as error:
+            raise ModelBroken(f"Bundle {self.name} fails on every photo ({error}). The photos stay queued.") from error
 
     def _embed(self, photos: Sequence[Views], kept: Sequence[bytes | None]) -> Array:
         unmet = [views[0] for views, stored in zip(photos, kept, strict=True) if not stored]

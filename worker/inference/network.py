@@ -28,7 +28,7 @@ def has_fixed_size(architecture: str) -> bool:
 
 
 class Encoder(nn.Module):
-    """Pixels, as 0 to 255 in NHWC order, to pooled features."""
+    """A backbone. It turns pixels, as 0 to 255 in NHWC order, into pooled features."""
 
     mean: Tensor
     std: Tensor
@@ -84,7 +84,7 @@ class Backbones(nn.Module):
 
 
 class Sentinel(nn.Module):
-    """Healthy or damaged, and the growth stage."""
+    """The head that tells healthy from damaged, and the growth stage."""
 
     def __init__(self, width: int, labels: Labels) -> None:
         super().__init__()
@@ -98,7 +98,7 @@ class Sentinel(nn.Module):
 
 
 class TriageNetwork(nn.Module):
-    """Runs on every photo."""
+    """The backbone, the Sentinel and the router, which run on every photo."""
 
     def __init__(self, encoder: Encoder, sentinel: Sentinel, head: Head) -> None:
         super().__init__()
@@ -110,7 +110,7 @@ class TriageNetwork(nn.Module):
 
 
 class ExpertNetwork(nn.Module):
-    """Runs on routed photos: on the triage features, or on pixels through its own encoder, or on both."""
+    """The Expert, for routed photos. It reads the triage features, or pixels through its own encoder, or both."""
 
     def __init__(self, encoder: nn.Module, head: Head, extent: nn.Module) -> None:
         super().__init__()
@@ -140,7 +140,7 @@ class Network(nn.Module):
         return triage.eval(), expert.eval()
 
     def tensors(self) -> dict[str, NDArray[Any]]:
-        """Matrices in half precision, which halves the bundle. Statistics and biases stay exact."""
+        """The weights to store. Matrices are in half precision, which halves the bundle; the rest stay exact."""
         state = self.state_dict().items()
         return {name: (t.half() if t.ndim > 1 else t).cpu().contiguous().numpy() for name, t in state}
 

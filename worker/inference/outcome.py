@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from schemas.bundle import Heads, Thresholds
 from schemas.labels import HEALTHY, Outcome, Route, View, is_healthy
-from schemas.scores import DescriptionScores, Diagnosis, Triage, Verdict
+from schemas.scores import Diagnosis, Triage, Verdict, ZeroShotScores
 
 UNRECOGNISED = {
     Route.OTHERS: "It does not show a crop, or a kind of view, that the model knows.",
@@ -96,39 +96,48 @@ class Conclusion(NamedTuple):
     triage: Triage
 
 
-def conclude(opinions: Sequence[Opinion], likeness: DescriptionScores | None) -> Conclusion:
-    """The first heads that know photos like this one answer. Where none do, descriptions rank it for a person."""
+def conclude(opinions: Sequence[Opinion], zero_shot: ZeroShotScores | None) -> Conclusion:
+    """Chooses among the opinions of each set of heads.
+
+    The first heads that know photos like this one answer. Where none do, descriptions rank it for a person.
+    """
     recognising = [opinion for opinion in opinions if opinion.verdict.outcome != Outcome.UNRECOGNISED]
     for opinion in recognising:
-        if opinion.triage.novelty <= opinion.heads.thresholds.novelty and not is_doubted(opinion, likeness):
+        if opinion.triage.novelty <= opinion.heads.thresholds.novelty and not is_doubted(opinion, zero_shot):
             return Conclusion(opinion.verdict, opinion, opinion.triage)
     nearest = next(iter([*recognising, *(opinion for opinion in opinions if opinion.triage.crop)]), opinions[-1])
-    if likeness is None:
+    if zero_shot is None:
         return Conclusion(nearest.verdict, nearest, nearest.triage)
-    return Conclusion(described(likeness), nearest, replace(nearest.triage, p_damaged=likeness.p_damaged))
+    return Conclusion(described(zero_shot), nearest, replace(nearest.triage, p_damaged=zero_shot.p_damaged))
 
 
-def is_doubted(opinion: Opinion, likeness: DescriptionScores | None) -> bool:
-    """Heads give every photo one of their own conditions. Descriptions can object to the view, crop or cause."""
+def is_doubted(opinion: Opinion, zero_shot: ZeroShotScores | None) -> bool:
+    """Whether the descriptions overrule an opinion.
+
+    Heads give every photo one of their own conditions. Descriptions can object to the view, crop or cause.
+    """
     doubts, verdict = opinion.heads.doubts, opinion.verdict
-    if not doubts or not likeness:
+    if not doubts or not zero_shot:
         return False
     doubt = doubts[verdict.crop or ""][verdict.condition or ""]
-    may_be_another_crop = likeness.crop not in doubts and opinion.triage.crop_confidence < SURE_OF_CROP
-    return likeness.view == View.PLOT or may_be_another_crop or not rival_lead(likeness, doubt.cause) <= doubt.limit
+    may_be_another_crop = zero_shot.crop not in doubts and opinion.triage.crop_confidence < SURE_OF_CROP
+    return zero_shot.view == View.PLOT or may_be_another_crop or not rival_lead(zero_shot, doubt.cause) <= doubt.limit
 
 
-def rival_lead(likeness: DescriptionScores, cause: str) -> float:
+def rival_lead(zero_shot: ZeroShotScores, cause: str) -> float:
     """By how much the descriptions favour something other than `cause`."""
-    return max(logit for name, logit in likeness.causes.items() if name != cause) - likeness.causes[cause]
+    return max(logit for name, logit in zero_shot.causes.items() if name != cause) - zero_shot.causes[cause]
 
 
-def described(likeness: DescriptionScores) -> Verdict:
-    """Descriptions are good enough to rank photos, and not to call one healthy or to name its cause as found."""
-    if likeness.crop is None:
+def described(zero_shot: ZeroShotScores) -> Verdict:
+    """The verdict from descriptions alone.
+
+    Descriptions are good enough to rank photos, and not to call one healthy or to name its cause as found.
+    """
+    if zero_shot.crop is None:
         return Verdict(Outcome.UNRECOGNISED, UNRECOGNISED[Route.OTHERS], Route.OTHERS)
-    if likeness.p_damaged < 0.5:
+    if zero_shot.p_damaged < 0.5:
         reason = f"{UNTAUGHT} Its score is low, which does not rule out damage."
-        return Verdict(Outcome.UNCERTAIN, reason, Route.DESCRIBED, likeness.crop)
-    cause = max((name for name in likeness.causes if name != HEALTHY), key=likeness.causes.__getitem__)
-    return Verdict(Outcome.UNCERTAIN, f"{UNTAUGHT} It may show damage.", Route.DESCRIBED, likeness.crop, cause)
+        return Verdict(Outcome.UNCERTAIN, reason, Route.DESCRIBED, zero_shot.crop)
+    cause = max((name for name in zero_shot.causes if name != HEALTHY), key=zero_shot.causes.__getitem__)
+    return Verdict(Outcome.UNCERTAIN, f"{UNTAUGHT} It may show damage.", Route.DESCRIBED, zero_shot.crop, cause)

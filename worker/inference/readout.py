@@ -53,6 +53,12 @@ def log_odds(probabilities: Array) -> Array:
     return odds
 
 
+def soften_with_distance(logits: Array, distance: Array, growth: float) -> Array:
+    """Multiplies each photo's temperature by exp(growth * distance). Adapters are oversure on far photos."""
+    softened: Array = logits * np.exp(-growth * distance)[:, None]
+    return softened
+
+
 def crop_chances(labels: Labels, logits: Array, insured: Sequence[str]) -> Array:
     """Each crop's probability, given the insured crop. That settles a doubt between crops, and never overrules Others.
 
@@ -84,7 +90,7 @@ def read_diagnoses(heads: Heads, logits: ExpertLogits, distance: Array, insured:
     labels, alpha, (crops, pairs, direct, extent) = heads.labels, heads.fusion_alpha, logits
     temperatures = heads.expert_temperatures or heads.temperatures
     p_crop, p_direct = crop_chances(labels, crops / temperatures.router, insured), softmax(direct / temperatures.direct)
-    pairs = pairs * np.exp(-temperatures.growth * distance)[:, None]
+    pairs = soften_with_distance(pairs, distance, temperatures.growth)
     diagnoses = []
     for row, routed in enumerate(p_crop.argmax(1)):
         if routed == labels.others:

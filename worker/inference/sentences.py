@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from schemas.bundle import Language
 from schemas.crops import crop_name
 from schemas.labels import HEALTHY, View
-from schemas.scores import DescriptionScores
+from schemas.scores import ZeroShotScores
 from worker.inference.bundle import Bundle
 from worker.inference.embedding import language_part
 from worker.inference.readout import Array, log_sum_exp, sigmoid
@@ -58,7 +58,7 @@ class Sentences:
         # For each crop and cause, the direction from healthy to it, over plots and leaves alike.
         self.directions = np.delete(away, healthy, 1)
 
-    def compare(self, embeddings: Array, insured: Sequence[str] = ()) -> list[DescriptionScores]:
+    def compare(self, embeddings: Array, insured: Sequence[str] = ()) -> list[ZeroShotScores]:
         vectors, language, photos = self.vectors, self.language, language_part(embeddings)
         as_plot, as_leaf = SCALE * np.tensordot(photos, vectors.causes, (1, -1)).max((1, 2)).T
         shows_crop = np.maximum(as_plot, as_leaf) >= SCALE * (photos @ vectors.others.T).max(1) + CROP_MARGIN
@@ -69,7 +69,7 @@ class Sentences:
         causes -= language.midpoint
         score = POOLING * (log_sum_exp(causes / POOLING) - np.log(len(self.causes)))
         return [
-            DescriptionScores(
+            ZeroShotScores(
                 View.PLOT if as_plot[row] >= as_leaf[row] + PLOT_MARGIN else View.LEAF,
                 self.crops[crops[row]] if shows_crop[row] else None,
                 p_damaged,

@@ -46,7 +46,7 @@ def image_tower(checkpoint: Path) -> Tensors:
 
 
 def text_tower(checkpoint: Path, tokens: list[int]) -> Tensors:
-    """With the embeddings of `tokens` alone: the whole vocabulary is half of the file."""
+    """The text tower's weights, with the embeddings of `tokens` alone: the whole vocabulary is half of the file."""
     with safetensors.safe_open(checkpoint, "numpy") as file:
         tensors = dict(_layers(file, "text_model", TEXT_LAYERS))
         tensors["positions.weight"] = file.get_tensor("text_model.embeddings.position_embedding.weight")

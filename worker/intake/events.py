@@ -5,12 +5,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote_plus
 
 from schemas import limits
 from schemas.errors import BadInput
+from schemas.responses import EventReceipt
 from schemas.settings import Settings
 from worker.db.database import Database
 from worker.intake.ledger import enter, mark_removed
@@ -22,12 +22,6 @@ log = logging.getLogger(__name__)
 
 MOST_WRAPPINGS = 10
 MOST_KEYS = 1000
-
-
-@dataclass
-class Receipt:
-    new: int = 0
-    ignored: int = 0
 
 
 def named_keys(body: bytes | str) -> list[tuple[str, str]]:
@@ -62,10 +56,10 @@ def _walk(event: Any, wrappings: int) -> Iterator[tuple[str, str]]:
     elif "event_type" in event:
         renamed = event.get("message") or {}
         moved_to = f"{renamed.get('new_parent_path')}/{(renamed.get('new_entry') or {}).get('name')}"
-        for path in (
-            event["key"],
-            *([moved_to] if renamed.get("new_parent_path") and renamed.get("new_entry") else []),
-        ):
+        paths = [event["key"]]
+        if renamed.get("new_parent_path") and renamed.get("new_entry"):
+            paths.append(moved_to)
+        for path in paths:
             if path.startswith("/buckets/"):
                 bucket, _, key = path.removeprefix("/buckets/").partition("/")
                 yield bucket, key.partition(".versions/")[0].removesuffix(".versions")
@@ -78,8 +72,8 @@ def _walk(event: Any, wrappings: int) -> Iterator[tuple[str, str]]:
         raise ValueError
 
 
-def receive(db: Database, settings: Settings, body: bytes | str) -> Receipt:
-    receipt, keys_of = Receipt(), defaultdict(list)
+def receive(db: Database, settings: Settings, body: bytes | str) -> EventReceipt:
+    receipt, keys_of = EventReceipt(), defaultdict(list)
     # Outermost first, so that a photo's folder is always taken from the same root.
     sources = [parse_source(written) for written in sorted(settings.watch, key=len) if written.startswith(S3)]
     for bucket, key in named_keys(body):

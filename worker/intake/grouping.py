@@ -10,9 +10,8 @@ from schemas.labels import GroupedBy
 from schemas.tables.claims import claim_folders, claims
 from schemas.tables.ledger import photos
 from worker import clock
-from worker.claims.context import load_claims
-from worker.claims.refresh import claims_with_copies
-from worker.db.bulk import update_each
+from worker.claims.queries import claims_with_copies, lock_claims
+from worker.db.bulk import insert_each, update_each
 from worker.db.database import in_values
 from worker.storage.names import comparable
 from worker.storage.sources import Source
@@ -47,9 +46,11 @@ def new_claim(key: str, name: str, source: Source, tie: GroupedBy) -> dict[str, 
     return names | {"key": key, "source": str(source), "tie": tie.value, "created_at": clock.now()}
 
 
-def claims_for(connection: Connection, source: Source, homes: Iterable[PathClaim]) -> tuple[dict[str, int], set[int]]:
-    """The claim of each home's key, made where there is none, and those that existed. Needs the intake lock."""
-    wanted = {home.key: home for home in homes}
+def claims_for(
+    connection: Connection, source: Source, path_claims: Iterable[PathClaim]
+) -> tuple[dict[str, int], set[int]]:
+    """The claim of each key, made where there is none, and those that existed. Needs the intake lock."""
+    wanted = {claim.key: claim for claim in path_claims}
     found: dict[str, int] = {}
     renamed = []
     for row in connection.execute(
@@ -60,13 +61,13 @@ def claims_for(connection: Connection, source: Source, homes: Iterable[PathClaim
         if len(name := wanted[row.key].name) > len(row.name):
             renamed.append({"id": row.id, "name": name, "search_name": comparable(name), "source": str(source)})
     if renamed:
-        load_claims(connection, [row["id"] for row in renamed], lock=True)
+        lock_claims(connection, [row["id"] for row in renamed])
         update_each(connection, claims, renamed)
     adopted = sa.select(claim_folders).where(in_values(connection, claim_folders.c.key, wanted))
     found |= {row.key: row.claim_id for row in connection.execute(adopted)}
     existed = set(found.values())
-    if missing := [new_claim(h.key, h.name, source, h.tie) for key, h in wanted.items() if key not in found]:
-        made = connection.execute(claims.insert().returning(claims.c.key, claims.c.id), missing)
+    if missing := [new_claim(key, one.name, source, one.tie) for key, one in wanted.items() if key not in found]:
+        made = insert_each(connection, claims, missing, returning=("key", "id"))
         found |= {row.key: row.id for row in made}
     return found, existed
 
@@ -77,6 +78,6 @@ def move_photos(connection: Connection, moves: Mapping[int, int], tie: GroupedBy
         return set()
     left = connection.scalars(sa.select(photos.c.claim_id).where(in_values(connection, photos.c.id, moves)))
     touched = {*left, *moves.values(), *claims_with_copies(connection, moves)}
-    load_claims(connection, touched, lock=True)
+    lock_claims(connection, touched)
     update_each(connection, photos, [{"id": p, "claim_id": claim, "tie": tie.value} for p, claim in moves.items()])
     return touched

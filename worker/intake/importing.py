@@ -15,9 +15,9 @@ from schemas.labels import GroupedBy, StorageState, normalise
 from schemas.tables.claims import claim_folders, claims
 from schemas.tables.ledger import manifest_rows, photos
 from worker import clock
-from worker.claims.context import load_claims
+from worker.claims.queries import load_claims, lock_claims
 from worker.claims.refresh import refresh_claims
-from worker.db.bulk import update_each
+from worker.db.bulk import insert_each, update_each
 from worker.db.database import Database, Query, count, in_values, insert, lock, starts_with
 from worker.intake.grouping import folder_key, move_photos, new_claim
 from worker.intake.ledger import INTAKE
@@ -50,12 +50,15 @@ class Mismatches:
 
 
 def claim_key(name: str, season: str) -> str:
-    """The insurer's own ids hold across sources."""
+    """The key of a claim that a manifest names. It holds no source, since the insurer's own ids hold across them."""
     return "claim:" + json.dumps([name, normalise(season)], ensure_ascii=False)
 
 
 def import_manifest(db: Database, source: Source, manifest: ClaimManifest) -> None:
-    """Each claim is stored whole in one transaction, so none is ever complete with only some of its rows."""
+    """Stores a manifest's claims and rows.
+
+    Each claim is stored whole in one transaction, so none is ever complete with only some of its rows.
+    """
     seasons = Counter(claim.name for claim in manifest.claims)
     store = partial(_store, source=source, manifest=manifest.name, at=clock.now(), seasons=seasons)
     some: list[ListedClaim] = []
@@ -106,9 +109,10 @@ def store_claims(connection: Connection, source: Source, listed: Sequence[Listed
         new_claim(key, claim.name, source, GroupedBy.MANIFEST) | {"season": claim.season or None}
         for key, claim in zip(keys, listed, strict=True)
     ]
-    connection.execute(insert(connection, claims).on_conflict_do_nothing(), made)
+    insert_each(connection, claims, made, skip_known=True)
     ids = connection.scalars(sa.select(claims.c.id).where(in_values(connection, claims.c.key, keys))).all()
-    stored = {claim.key: claim for claim in load_claims(connection, ids, lock=True)}
+    lock_claims(connection, ids)
+    stored = {claim.key: claim for claim in load_claims(connection, ids)}
     updates = [
         {name: getattr(stored[key], name) for name in ("id", "declared_complete", "extra", *FIELDS)} | claim.fields
         for key, claim in zip(keys, listed, strict=True)

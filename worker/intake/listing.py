@@ -80,7 +80,10 @@ def list_source(
                 continue
             if len(file.key.encode()) > limits.KEY_BYTES:
                 raise BadInput(f"A path is longer than {limits.KEY_BYTES} bytes: {file.key[:200]}...")
-            files.append(file) if may_be_photo(path) else listing.skip(path)
+            if may_be_photo(path):
+                files.append(file)
+            else:
+                listing.skip(path)
         with db.read() as connection:
             found = compare(connection, source, files)
         for photo_id in found.known:

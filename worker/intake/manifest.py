@@ -86,7 +86,7 @@ class ClaimManifest:
 
 
 def aliases_with(mapping: Mapping[str, str]) -> Aliases:
-    """`mapping` gives the user's own header for a field."""
+    """The headers that each field is known by, where `mapping` gives the user's own for some."""
     fields = {
         ("insured_crop" if normalise(name) == "crop" else normalise(name)): header for name, header in mapping.items()
     }
@@ -124,7 +124,10 @@ def read_claims(tables: Sequence[Table], order: DateOrder | None) -> ClaimManife
 
 def _photo_columns(table: Table) -> list[str]:
     def is_twin(header: str) -> bool:
-        """KoboToolbox repeats each photo as a URL, and ACRE's tables give each a second name."""
+        """Whether a column repeats another's photos.
+
+        KoboToolbox repeats each photo as a URL, and ACRE's tables give each a second name.
+        """
         return (header.upper().endswith("_URL") and header[:-4] in table.headers) or normalise(header) == "new_name"
 
     named = [table.columns["photo"]] if "photo" in table.columns else []
@@ -132,7 +135,10 @@ def _photo_columns(table: Table) -> list[str]:
 
 
 def _holding(table: Table, fits: Callable[[str], object]) -> list[str]:
-    """Survey forms name their questions freely, so a column with an unknown header is told by what it holds."""
+    """The unknown columns whose cells all fit.
+
+    Survey forms name their questions freely, so a column with an unknown header is told by what it holds.
+    """
     found = []
     for header in (header for header in table.headers if header not in table.columns.values()):
         cells = (cell for row in table.rows if not is_missing(cell := row.cells.get(header, "")))

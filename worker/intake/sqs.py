@@ -3,12 +3,12 @@
 import logging
 import re
 import time
-from collections.abc import Callable
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from schemas.errors import BadInput, Unavailable
 from schemas.settings import Settings
+from worker.broker import wake_workers
 from worker.db.database import Database
 from worker.intake.events import receive
 from worker.storage.s3 import aws_client
@@ -16,10 +16,11 @@ from worker.storage.s3 import aws_client
 log = logging.getLogger(__name__)
 
 
-def poll_queue(db: Database, settings: Settings, seconds: int, on_new: Callable[[], object]) -> None:
+def poll_queue(db: Database, settings: Settings, seconds: int) -> int:
+    """Takes messages for about `seconds`, and returns how many new photos they named."""
     url = str(settings.sqs_queue_url)
     region = re.search(r"//sqs\.([a-z0-9-]+)\.", url)
-    until = time.monotonic() + seconds
+    until, new = time.monotonic() + seconds, 0
     try:
         sqs = aws_client("sqs", region=region[1] if region else None)
         while time.monotonic() < until:
@@ -27,8 +28,9 @@ def poll_queue(db: Database, settings: Settings, seconds: int, on_new: Callable[
             handled: list[dict[str, str]] = []
             for message in found.get("Messages", []):
                 try:
-                    if receive(db, settings, message["Body"]).new:
-                        on_new()
+                    if entered := receive(db, settings, message["Body"]).new:
+                        new += entered
+                        wake_workers(settings)
                 except BadInput as error:
                     log.warning("Dropped SQS message %s: %s", message["MessageId"], error)
                 handled.append({"Id": str(len(handled)), "ReceiptHandle": message["ReceiptHandle"]})
@@ -36,3 +38,4 @@ def poll_queue(db: Database, settings: Settings, seconds: int, on_new: Callable[
                 sqs.delete_message_batch(QueueUrl=url, Entries=handled)
     except (BotoCoreError, ClientError) as error:
         raise Unavailable(f"Cannot read the SQS queue: {error}") from error
+    return new

@@ -64,15 +64,18 @@ def _files(path: Path) -> dict[str, bytes]:
         wanted = sorted((name for name in names if not is_litter(name)), key=lambda name: _stem(Path(name)))
         return {name: archive.read(name, None, limits.TABLE_BYTES + 1) for name in wanted}
     files = {path.name: read_bytes(path)}
-    for other in sorted(path.parent.iterdir()) if _is_export(files) else ():
+    if not _is_export(files):
+        return files
+    for other in sorted(path.parent.iterdir()):
         if other.name.startswith(f"{path.stem}-") and other.suffix == ".csv":
             data = read_bytes(other)
-            files |= {other.name: data} if b"PARENT_KEY" in data.partition(b"\n")[0] else {}
+            if b"PARENT_KEY" in data.partition(b"\n")[0]:
+                files[other.name] = data
     return files
 
 
 def _stem(path: Path) -> str:
-    """Sorts a form before its repeats."""
+    """The sort key that puts a form before its repeats."""
     return path.stem
 
 

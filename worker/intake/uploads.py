@@ -9,18 +9,19 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any
+from typing import IO
 
 import sqlalchemy as sa
 from more_itertools import chunked
 
 from schemas import limits
 from schemas.errors import BadInput, TooLarge
+from schemas.responses import ClaimName, UploadReceipt
 from schemas.settings import Settings
 from schemas.tables.claims import claims
 from schemas.tables.ledger import photos
 from worker.db.activity import log_activity
-from worker.db.database import Database, records
+from worker.db.database import Database
 from worker.intake.importing import import_manifest, mismatches
 from worker.intake.ledger import enter
 from worker.intake.listing import KEYS_A_QUERY, MOST_FRESH, in_source
@@ -49,7 +50,7 @@ def receive_upload(
     claim: ListedClaim | None,
     order: DateOrder | None,
     author: str,
-) -> dict[str, Any]:
+) -> UploadReceipt:
     if settings.broker_url and not settings.storage_url:
         raise BadInput("Uploads need CROPCLAIM_STORAGE_URL, a bucket that the workers can read.")
     parts = [part for part in _parts(files) if not is_litter(part.path)]
@@ -57,7 +58,7 @@ def receive_upload(
     pictures = [part for part in parts if is_photo_name(part.path) or PHOTO_SIGNATURE.match(part.read(16))]
     if not pictures:
         raise BadInput("The upload holds no photo.")
-    contents = _fingerprinted(pictures)
+    contents = _hashed(pictures)
     manifest = None
     if claim:
         claim.photos = {path: ListedPhoto(path, line, None, None, {}) for line, path in enumerate(contents, 1)}
@@ -90,16 +91,14 @@ def receive_upload(
         holding = claims.c.id.in_(sa.select(photos.c.claim_id).where(in_source(source)))
         connection.execute(claims.update().where(holding, claims.c.submitter.is_(None)).values(submitter=author))
         log_activity(connection, author, "upload", f"{len(stored)} photos, {new} new")
-        return {
-            "photos": len(stored),
-            "new": new,
-            "skipped": sorted(part.path for part in set(parts) - {*pictures, *tables})[:20],
-            "rows_without_photo": mismatches(connection, source, manifest).rows_without_photo if manifest else 0,
-            "claims": [
-                vars(row)
-                for row in records(connection, sa.select(*claims.c["id", "name"]).where(holding).order_by(claims.c.id))
-            ],
-        }
+        named = connection.execute(sa.select(*claims.c["id", "name"]).where(holding).order_by(claims.c.id))
+        return UploadReceipt(
+            photos=len(stored),
+            new=new,
+            skipped=sorted(part.path for part in set(parts) - {*pictures, *tables})[:20],
+            claims=[ClaimName(id=claim_id, name=name) for claim_id, name in named],
+            rows_without_photo=mismatches(connection, source, manifest).rows_without_photo if manifest else 0,
+        )
 
 
 def _parts(files: Sequence[tuple[str, IO[bytes]]]) -> list[Part]:
@@ -125,7 +124,7 @@ def _parts(files: Sequence[tuple[str, IO[bytes]]]) -> list[Part]:
     return parts
 
 
-def _fingerprinted(pictures: Sequence[Part]) -> dict[str, tuple[str, Part]]:
+def _hashed(pictures: Sequence[Part]) -> dict[str, tuple[str, Part]]:
     """Each picture and its hash, by the path that it will be stored under."""
     contents: dict[str, tuple[str, Part]] = {}
     for part in pictures:

@@ -12,7 +12,7 @@ from worker.policy.rules import DRIFT, ActiveRules
 
 
 def recent_versions(connection: Connection, most: int) -> list[TauVersion]:
-    """Newest first."""
+    """The latest tau versions, newest first."""
     rows = connection.execute(
         sa.select(*tau_versions.c["id", "content"]).order_by(tau_versions.c.id.desc()).limit(most)
     )

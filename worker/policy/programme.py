@@ -56,7 +56,7 @@ def change_policy(connection: Connection, changes: Mapping[str, str], author: st
 
 
 def mark_unsettled_claims_due(connection: Connection) -> None:
-    """Has the schedule judge every unsettled claim anew. Those that are being judged right now are left to that."""
+    """Has the settling job refresh every unsettled claim. Those that are being refreshed right now are left to that."""
     unsettled = sa.select(claims.c.id).where(claims.c.status.in_(["open", "in_review"]), claims.c.photos > 0)
     unlocked = unsettled.with_for_update(key_share=True, skip_locked=True)
     connection.execute(claims.update().where(claims.c.id.in_(unlocked)).values(due_at=clock.now()))

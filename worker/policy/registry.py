@@ -27,7 +27,10 @@ PACKAGED = ("field", "starter")
 
 
 def active_bundle(db: Database, settings: Settings) -> str:
-    """A new database starts with the default bundle, or with the starter where that cannot be had."""
+    """The active bundle's name.
+
+    A new database starts with the default bundle, or with the starter where that cannot be had.
+    """
     with db.read() as connection:
         if name := bundle_in_role(connection):
             return name
@@ -58,7 +61,7 @@ def packaged(name: str, settings: Settings) -> Bundle:
 
 
 def is_packaged(written: str) -> bool:
-    """A folder of that name comes first, if it holds a bundle."""
+    """Whether a name means a bundle that comes with the package. A bundle in a folder of that name comes first."""
     return written in PACKAGED and not Path(written, MANIFEST).exists()
 
 
@@ -72,7 +75,7 @@ def list_bundles(connection: Connection) -> list[dict[str, Any]]:
 
 
 def register(db: Database, settings: Settings, bundle: Bundle) -> str:
-    """Keeps a copy, so that decisions can be replayed after the original is gone."""
+    """Enters a bundle in the ledger and keeps a copy, so that decisions can be replayed after the original is gone."""
     kept = own_storage(settings).below(f"bundles/{bundle.name}")
     bucket = open_writable(kept.bucket, settings)
     if not all(bucket.head(kept.prefix + file) for file in FILES):
@@ -96,7 +99,7 @@ def open_written(written: str, settings: Settings) -> Bundle:
 
 
 def resolve(db: Database, settings: Settings, written: str) -> Bundle:
-    """Like `open_written`, and also takes the name of a registered bundle."""
+    """The bundle that a user means: a registered name, or whatever `open_written` takes."""
     with db.read() as connection:
         known = connection.scalar(sa.select(bundles.c.name).where(bundles.c.name == written))
     return fetch(db, settings, written) if known else open_written(written, settings)

@@ -41,7 +41,7 @@ class ActiveRules:
 
     @cached_property
     def taus(self) -> dict[Group, float]:
-        """The groups whose claims may be cleared."""
+        """The tau of each group whose claims may be cleared."""
         cap = self.policy.most_damaged_among_cleared
         return {
             certificate.group: tau
@@ -67,7 +67,7 @@ class ActiveRules:
         return max(self.version.audit_share, policy.least_audit_share)
 
     def draws_audit(self, chance: Random) -> bool:
-        """It is told nothing about the claim, so it cannot depend on the score."""
+        """Draws whether a claim is audited. It is told nothing about the claim, so it cannot depend on the score."""
         return chance.random() < self.audit_share
 
     def group(self, crop: str, single_photo: bool, region: str) -> Group:
@@ -76,9 +76,10 @@ class ActiveRules:
         )
 
     def photo_tau(self, bundle: str, crop: str | None, own_tau: float) -> float:
-        """A photo's group is not final until its claim is, so it gets its crop's highest tau.
+        """The tau that a photo is compared with.
 
-        The claim is then held to its own group's tau before it is cleared.
+        A photo's group is not final until its claim is, so it gets its crop's highest tau. The claim is then held to
+        its own group's tau before it is cleared.
         """
         if self.version is None or bundle != self.bundle:
             return own_tau

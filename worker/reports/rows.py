@@ -13,6 +13,7 @@ from schemas.reasons import REASON_WORDS, Reason
 from schemas.tables.claims import assessments, claims, payments
 from schemas.tables.ledger import decisions, manifest_rows, photos
 from worker.db.database import Query
+from worker.db.photo_queries import PHOTOS_WITH_DECISION
 from worker.intake.listing import in_source
 from worker.storage.sources import Source, address
 
@@ -28,13 +29,12 @@ CLAIM_COLUMNS = (
 )
 # A failed photo has no decision, and whoever reads a report still needs to know that it must be sent again.
 OUTCOME = sa.case((photos.c.state == PhotoState.FAILED.value, Outcome.UNREADABLE.value), else_=decisions.c.outcome)
-DECIDED = photos.outerjoin(decisions, sa.and_(decisions.c.id == photos.c.decision_id, photos.c.state == "decided"))
 Report = tuple[Sequence[str], Iterator[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
 class Filters:
-    """With a source, only the photos that it holds now, named by their path under it."""
+    """Which rows to report. With a source, only the photos that it holds now, named by their path under it."""
 
     source: Source | None = None
     claim: str | None = None
@@ -84,7 +84,7 @@ def photo_rows(connection: Connection, filters: Filters) -> Report:
             *claims.c[CLAIM_FIELDS],
             *manifest_rows.c["date", "extra"],
         )
-        .select_from(DECIDED.join(claims, claims.c.id == photos.c.claim_id))
+        .select_from(PHOTOS_WITH_DECISION.join(claims, claims.c.id == photos.c.claim_id))
         .outerjoin(manifest_rows, manifest_rows.c.id == own_row.scalar_subquery())
         .where(*filters.of_claims(), *filters.of_photos())
     )
@@ -120,7 +120,9 @@ def claim_query() -> Query:
 def claim_rows(connection: Connection, filters: Filters) -> Report:
     query = claim_query().where(*filters.of_claims())
     if of_photos := filters.of_photos():
-        query = query.where(claims.c.id.in_(sa.select(photos.c.claim_id).select_from(DECIDED).where(*of_photos)))
+        query = query.where(
+            claims.c.id.in_(sa.select(photos.c.claim_id).select_from(PHOTOS_WITH_DECISION).where(*of_photos))
+        )
     kept = query.with_only_columns(claims.c.extra).where(claims.c.extra.is_not(None))
     columns, rows = _with_extras(connection, query.order_by(claims.c.id), kept, CLAIM_COLUMNS)
     return columns, (row | {"reason": REASON_WORDS[row["reason"]]} for row in rows)

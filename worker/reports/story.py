@@ -3,13 +3,16 @@
 import posixpath
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from schemas.certificates import TauVersion
 from schemas.labels import Finding, Route
 from schemas.reasons import FLAG_WORDS, REASON_WORDS, Reason
+from schemas.review import Step
+from schemas.rows import AssessmentRow, ClaimEventRow, DecisionRow
 from schemas.tables.access import users
 from schemas.tables.claims import (
     appeals,
@@ -21,81 +24,104 @@ from schemas.tables.claims import (
     payments,
     retractions,
 )
-from schemas.tables.governance import audits
 from schemas.tables.ledger import decisions, photos
-from worker.db.database import Query, Record, records
+from worker.claims.queries import audits_by_claim
+from worker.db.rows import fetch_all, select_row
 from worker.policy.current import version_numbered
 from worker.reports.rows import claim_query
 
-Told = Iterator[tuple[datetime, str]]
-DECISIONS = sa.select(*(column for column in decisions.c if column.name != "embedding"))
+
+class Entry(NamedTuple):
+    at: datetime
+    text: str
 
 
 def story(connection: Connection, claim_id: int) -> dict[str, Any]:
+    """All that `explain` shows of a claim, and that its evidence pack holds."""
     claim = connection.execute(claim_query().where(claims.c.id == claim_id)).mappings().one()
     flags = "".join(f" {FLAG_WORDS[flag]}" for flag in claim["flags"].split())
     status = claim["status"].replace("_", " ")
-    made = records(connection, _decisions(claim_id))
+    made, key_of = _decisions(connection, claim_id), _photo_keys(connection, claim_id)
     used = {decision.tau_version_id for decision in made} | {claim["tau_version"]}
     return {
         "headline": f"Claim {claim['claim']} is {status}. {REASON_WORDS[claim['reason']]}{flags}",
         "claim": dict(claim),
-        "steps": steps_of(connection, claim_id),
-        "decisions": [vars(decision) for decision in made],
+        "steps": [step.model_dump() for step in steps_of(connection, claim_id)],
+        "decisions": [decision._asdict() | {"key": key_of[decision.photo_id]} for decision in made],
         "tau_versions": [version_numbered(connection, i).model_dump(mode="json") for i in sorted(filter(None, used))],
     }
 
 
-def steps_of(connection: Connection, claim_id: int) -> list[dict[str, Any]]:
-    told = [step for tell in (_photos, _people, _statuses) for step in tell(connection, claim_id)]
-    return [{"at": at, "text": text} for at, text in sorted(told, key=lambda step: step[0])]
+def steps_of(connection: Connection, claim_id: int) -> list[Step]:
+    entries = [entry for part in (_photos, _people, _statuses) for entry in part(connection, claim_id)]
+    return [Step(at=entry.at, text=entry.text) for entry in sorted(entries, key=lambda entry: entry.at)]
 
 
-def _decisions(claim_id: int) -> Query:
-    return (
-        DECISIONS.add_columns(photos.c.key).join(photos).where(photos.c.claim_id == claim_id).order_by(decisions.c.id)
-    )
+def _decisions(connection: Connection, claim_id: int) -> list[DecisionRow]:
+    of_claim = select_row(DecisionRow, decisions).join(photos).where(photos.c.claim_id == claim_id)
+    return fetch_all(connection, DecisionRow, of_claim.order_by(decisions.c.id))
 
 
-def _photos(connection: Connection, claim_id: int) -> Told:
-    for photo in connection.execute(
-        sa.select(*photos.c["key", "received_at", "error"]).where(photos.c.claim_id == claim_id)
-    ):
-        yield photo.received_at, f"{posixpath.basename(photo.key)} was received. {photo.error or ''}".strip()
-    for d in records(connection, _decisions(claim_id)):
-        text = f"{posixpath.basename(d.key)} was judged {d.outcome}. {d.reason}"
-        if d.p_damaged is not None:
-            whose = f"version {d.tau_version_id} in force" if d.tau_version_id else "the bundle's own"
-            text += f" Bundle {d.bundle} gave P(damaged) {d.p_damaged:.3f} against tau {d.tau:.3f} ({whose})"
-            text += f", at distance {d.knn_distance:.3f} from its training photos"
-            text += "." if d.novelty is None else f" and with novelty {d.novelty:.2f}."
-        if d.route == Route.DESCRIBED:
-            text += f" It was taken for a {d.view} of {d.crop.replace('_', ' ')}."
-        elif d.route and d.condition:
-            text += f" The Expert's best guess: {d.crop}, {d.condition.replace('_', ' ')}, {d.confidence:.0%} sure."
-        yield d.decided_at, text
+def _photo_keys(connection: Connection, claim_id: int) -> dict[int, str]:
+    found = connection.execute(sa.select(photos.c.id, photos.c.key).where(photos.c.claim_id == claim_id))
+    return {row.id: row.key for row in found}
 
 
-def _people(connection: Connection, claim_id: int) -> Told:
-    written = records(connection, sa.select(notes).where(notes.c.claim_id == claim_id))
-    note_of = {(note.assessment_id, note.appeal_id): f' Note: "{note.text}"' for note in written}
-    answers = (
-        sa.select(assessments, users.c.name, retractions.c.at.label("undone_at"))
+def _photos(connection: Connection, claim_id: int) -> Iterator[Entry]:
+    name_of = {}
+    received = sa.select(*photos.c["id", "key", "received_at", "error"]).where(photos.c.claim_id == claim_id)
+    for photo_id, key, received_at, error in connection.execute(received):
+        name_of[photo_id] = posixpath.basename(key)
+        yield Entry(received_at, f"{name_of[photo_id]} was received. {error or ''}".strip())
+    for decision in _decisions(connection, claim_id):
+        yield Entry(decision.decided_at, f"{name_of[decision.photo_id]} {_judged(decision)}")
+
+
+def _judged(decision: DecisionRow) -> str:
+    text = f"was judged {decision.outcome}. {decision.reason}"
+    if decision.p_damaged is not None:
+        whose = f"version {decision.tau_version_id} in force" if decision.tau_version_id else "the bundle's own"
+        text += f" Bundle {decision.bundle} gave P(damaged) {decision.p_damaged:.3f}"
+        text += f" against tau {decision.tau:.3f} ({whose}),"
+        text += f" at distance {decision.knn_distance:.3f} from its training photos"
+        text += "." if decision.novelty is None else f" and with novelty {decision.novelty:.2f}."
+    if decision.route == Route.DESCRIBED:
+        text += f" It was taken for a {decision.view} of {_spoken(decision.crop)}."
+    elif decision.route and decision.condition:
+        guess = f"{decision.crop}, {_spoken(decision.condition)}"
+        text += f" The Expert's best guess: {guess}, {decision.confidence:.0%} sure."
+    return text
+
+
+def _people(connection: Connection, claim_id: int) -> Iterator[Entry]:
+    written = sa.select(*notes.c["assessment_id", "appeal_id", "text"]).where(notes.c.claim_id == claim_id)
+    note_of = {(answer, appeal): f' Note: "{text}"' for answer, appeal, text in connection.execute(written)}
+    answers = sa.select(assessments).where(assessments.c.claim_id == claim_id)
+    authors = (
+        answers.with_only_columns(assessments.c.id, users.c.name, retractions.c.at)
         .outerjoin(users)
         .outerjoin(retractions)
     )
-    for a in records(connection, answers.where(assessments.c.claim_id == claim_id)):
-        how = f" ({a.task.replace('_', ' ')}{', blind' if a.blind else ''})" if a.name else ""
-        yield a.at, f"{a.name or 'The fast track'} {_finding(a)}{how}.{note_of.get((a.id, None), '')}"
-        if a.undone_at:
-            yield a.undone_at, f"{a.name} undid that answer."
-    for row in connection.execute(sa.select(appeals, users.c.name).join(users).where(appeals.c.claim_id == claim_id)):
-        yield row.at, f"{row.name} lodged an appeal.{note_of.get((None, row.id), '')}"
-    for row in connection.execute(sa.select(payment_batches).join(payments).where(payments.c.claim_id == claim_id)):
-        yield row.at, f"{row.author} sent it for payment in batch {row.id}."
+    author_of = {answer_id: (name, undone_at) for answer_id, name, undone_at in connection.execute(authors)}
+    for answer in fetch_all(connection, AssessmentRow, answers):
+        name, undone_at = author_of.get(answer.id, (None, None))
+        who = f"{name} {_finding(answer)} ({_occasion(answer)})" if name else f"The fast track {_finding(answer)}"
+        yield Entry(answer.at, f"{who}.{note_of.get((answer.id, None), '')}")
+        if undone_at:
+            yield Entry(undone_at, f"{name} undid that answer.")
+    lodged = sa.select(appeals.c.id, appeals.c.at, users.c.name).join(users).where(appeals.c.claim_id == claim_id)
+    for appeal_id, at, name in connection.execute(lodged):
+        yield Entry(at, f"{name} lodged an appeal.{note_of.get((None, appeal_id), '')}")
+    sent = sa.select(*payment_batches.c["id", "at", "author"]).join(payments).where(payments.c.claim_id == claim_id)
+    for number, at, author in connection.execute(sent):
+        yield Entry(at, f"{author} sent it for payment in batch {number}.")
 
 
-def _finding(answer: Record) -> str:
+def _occasion(answer: AssessmentRow) -> str:
+    return f"{_spoken(answer.task)}, blind" if answer.blind else _spoken(answer.task)
+
+
+def _finding(answer: AssessmentRow) -> str:
     if answer.finding != Finding.DAMAGED:
         return {
             Finding.HEALTHY: "found it healthy",
@@ -103,30 +129,31 @@ def _finding(answer: Record) -> str:
             Finding.ESCALATE: "escalated it",
         }[answer.finding]
     extent = "" if answer.extent is None else f", extent {answer.extent}%"
-    return f"found it damaged by {answer.cause.replace('_', ' ')}{extent}"
+    return f"found it damaged by {_spoken(answer.cause)}{extent}"
 
 
-def _statuses(connection: Connection, claim_id: int) -> Told:
-    for audit in connection.execute(sa.select(audits).where(audits.c.claim_id == claim_id)):
-        yield audit.drawn_at, f"It was complete, and was drawn for audit with a chance of {audit.share:.0%}."
+def _statuses(connection: Connection, claim_id: int) -> Iterator[Entry]:
+    for audit in audits_by_claim(connection, [claim_id]).values():
+        yield Entry(audit.drawn_at, f"It was complete, and was drawn for audit with a chance of {audit.share:.0%}.")
     events = sa.select(claim_events).where(claim_events.c.claim_id == claim_id).order_by(claim_events.c.id)
-    for event in records(connection, events):
-        text = f"The claim became {event.status.replace('_', ' ')}. {REASON_WORDS[event.reason]}"
-        if event.certificate_group:
-            version = version_numbered(connection, event.tau_version_id)
-            c = next(c for c in version.certificates if str(c.group) == event.certificate_group)
-            text += (
-                f" Its score was {event.score:.3f}."
-                f" Tau version {version.id} covers {c.group}, on {c.audits} blind audits"
-            )
-            if c.tau is not None and event.reason != Reason.FAST_TRACK:
-                text += (
-                    f": at tau {version.tau_of(c):.3f},"
-                    f" at least {version.recall_floor:.0%} of damaged claims are reviewed"
-                )
-                text += (
-                    f" ({version.confidence:.0%} confidence),"
-                    f" and about {c.damaged_among_cleared:.0%} of cleared ones are damaged"
-                )
-            text += "."
-        yield event.at, text
+    for event in fetch_all(connection, ClaimEventRow, events):
+        text = f"The claim became {_spoken(event.status)}. {REASON_WORDS[event.reason]}"
+        if event.tau_version_id and event.certificate_group:
+            text += _certificate(version_numbered(connection, event.tau_version_id), event)
+        yield Entry(event.at, text)
+
+
+def _certificate(version: TauVersion, event: ClaimEventRow) -> str:
+    certificate = next(one for one in version.certificates if str(one.group) == event.certificate_group)
+    text = f" Its score was {event.score:.3f}."
+    text += f" Tau version {version.id} covers {certificate.group}, on {certificate.audits} blind audits"
+    if certificate.tau is not None and event.reason != Reason.FAST_TRACK:
+        text += f": at tau {version.tau_of(certificate):.3f},"
+        text += f" at least {version.recall_floor:.0%} of damaged claims are reviewed"
+        text += f" ({version.confidence:.0%} confidence),"
+        text += f" and about {certificate.damaged_among_cleared:.0%} of cleared ones are damaged"
+    return f"{text}."
+
+
+def _spoken(code: str | None) -> str:
+    return (code or "").replace("_", " ")

@@ -9,7 +9,8 @@ from schemas.labels import Outcome, Route
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
 from worker.db.database import count, count_by
-from worker.reports.rows import DECIDED, OUTCOME, Filters
+from worker.db.photo_queries import FAILED, PHOTOS_WITH_DECISION, is_usable
+from worker.reports.rows import OUTCOME, Filters
 from worker.storage.sources import Source
 
 
@@ -17,17 +18,17 @@ def source_summary(connection: Connection, source: Source) -> dict[str, Any]:
     here = Filters(source).of_photos()
 
     def per_photo(column: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> dict[Any, int]:
-        return count_by(connection, sa.select(column).select_from(DECIDED).where(*here, *conditions))
+        return count_by(connection, sa.select(column).select_from(PHOTOS_WITH_DECISION).where(*here, *conditions))
 
     outcomes = per_photo(OUTCOME)
     own_claims = claims.c.id.in_(sa.select(photos.c.claim_id).where(*here))
-    retake = sa.and_(decisions.c.p_damaged.is_(None), OUTCOME.is_not(None))
+    retake = sa.and_(~is_usable(), OUTCOME.is_not(None))
     return {
         "source": str(source),
         "photos": sum(outcomes.values()),
         "outcomes": {outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         "waiting": outcomes.get(None, 0),
-        "failed": count(connection, sa.select(photos.c.id).where(*here, photos.c.state == "failed")),
+        "failed": count(connection, sa.select(photos.c.id).where(*here, FAILED)),
         "flagged": count(connection, sa.select(photos.c.id).where(*here, photos.c.flags != "")),
         "described": per_photo(decisions.c.crop + ": " + decisions.c.view, decisions.c.route == Route.DESCRIBED),
         "conditions": per_photo(

@@ -1,32 +1,48 @@
 """How often people agree with each other, and with the model."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from statistics import fmean
+from typing import NamedTuple
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import Finding, Task, normalise
+from schemas.labels import CONCLUSIVE, Finding, Task, normalise
+from schemas.reports import Agreement, AgreementFigures, PersonAgreement
 from schemas.tables.access import users
 from schemas.tables.claims import assessments
-from worker.claims.context import CONCLUSIVE, UNRETRACTED_ASSESSMENTS
-from worker.db.database import Record, records
+from worker.claims.queries import NOT_RETRACTED
+from worker.db.rows import fetch_all, select_row
 
 LATEST = 20_000
-# Two opinions of one claim, each a finding and a cause.
-Pair = tuple[tuple[str, str | None], tuple[str, str | None]]
 
 
-def agreement(connection: Connection) -> dict[str, Any]:
-    columns = assessments.c["claim_id", "evidence", "task", "blind", "finding", "cause", "model_finding", "model_cause"]
-    query = (
-        UNRETRACTED_ASSESSMENTS.with_only_columns(*columns, users.c.name)
-        .join(users)
-        .where(assessments.c.finding.in_(CONCLUSIVE))
-    )
-    answers = records(connection, query.order_by(None).order_by(sa.desc(assessments.c.id)).limit(LATEST))[::-1]
+class Opinion(NamedTuple):
+    finding: Finding
+    cause: str | None
+
+
+class GivenAnswer(NamedTuple):
+    claim_id: int
+    evidence: str
+    task: Task
+    blind: bool
+    name: str
+    finding: Finding
+    cause: str | None
+    model_finding: Finding | None
+    model_cause: str | None
+
+    @property
+    def opinion(self) -> Opinion:
+        return Opinion(self.finding, self.cause)
+
+
+def agreement(connection: Connection) -> Agreement:
+    query = select_row(GivenAnswer, assessments, users).select_from(assessments.join(users))
+    latest = query.where(NOT_RETRACTED, assessments.c.finding.in_(CONCLUSIVE)).order_by(assessments.c.id.desc())
+    answers = fetch_all(connection, GivenAnswer, latest.limit(LATEST))[::-1]
     by_evidence, by_person = defaultdict(list), defaultdict(list)
     for answer in answers:
         by_evidence[answer.claim_id, answer.evidence].append(answer)
@@ -39,37 +55,39 @@ def agreement(connection: Connection) -> dict[str, Any]:
         if first.name != second.name and second.task in (Task.SECOND_OPINION, Task.AUDIT)
     ]
 
-    def between_people(name: str | None = None) -> dict[str, Any]:
+    def between_people(name: str | None = None) -> AgreementFigures:
         return measure(
-            [((a.finding, a.cause), (b.finding, b.cause)) for a, b in independent if name in (None, a.name, b.name)]
+            [(one.opinion, other.opinion) for one, other in independent if name in (None, one.name, other.name)]
         )
 
-    return {
-        "between_people": between_people(),
-        "with_model_blind": _with_model([answer for answer in answers if answer.blind]),
-        "with_model_shown": _with_model([answer for answer in answers if not answer.blind]),
-        "people": {
-            name: {"answers": len(own), "with_others": between_people(name), "with_model": _with_model(own)}
+    return Agreement(
+        between_people=between_people(),
+        with_model_blind=_with_model([answer for answer in answers if answer.blind]),
+        with_model_shown=_with_model([answer for answer in answers if not answer.blind]),
+        people={
+            name: PersonAgreement(answers=len(own), with_others=between_people(name), with_model=_with_model(own))
             for name, own in sorted(by_person.items())
         },
-    }
+    )
 
 
-def measure(pairs: Sequence[Pair]) -> dict[str, Any]:
-    """Agreement on healthy or damaged, Cohen's kappa of that, and agreement on the cause where both saw damage."""
+def measure(pairs: Sequence[tuple[Opinion, Opinion]]) -> AgreementFigures:
+    # Imported here so that the web server starts without it.
+    from sklearn.metrics import cohen_kappa_score
+
     if not pairs:
-        return {"pairs": 0, "finding": None, "kappa": None, "cause": None}
-    observed = sum(one[0] == other[0] for one, other in pairs) / len(pairs)
-    ones, others = (Counter(pair[side][0] for pair in pairs) for side in (0, 1))
-    by_chance = sum(ones[finding] * others[finding] for finding in ones) / len(pairs) ** 2
-    causes = [normalise(a[1] or "") == normalise(b[1] or "") for a, b in pairs if a[0] == b[0] == Finding.DAMAGED]
-    return {
-        "pairs": len(pairs),
-        "finding": observed,
-        "kappa": (observed - by_chance) / (1 - by_chance) if by_chance < 1 else None,
-        "cause": sum(causes) / len(causes) if causes else None,
-    }
+        return AgreementFigures(pairs=0)
+    ones, others = ([pair[side].finding == Finding.DAMAGED for pair in pairs] for side in (0, 1))
+    both_damaged = [(one, other) for one, other in pairs if one.finding == other.finding == Finding.DAMAGED]
+    same_cause = [normalise(one.cause or "") == normalise(other.cause or "") for one, other in both_damaged]
+    return AgreementFigures(
+        pairs=len(pairs),
+        finding=fmean(one.finding == other.finding for one, other in pairs),
+        # Undefined where nobody ever gave the other answer.
+        kappa=cohen_kappa_score(ones, others) if len({*ones, *others}) == 2 else None,
+        cause=fmean(same_cause) if same_cause else None,
+    )
 
 
-def _with_model(answers: Sequence[Record]) -> dict[str, Any]:
-    return measure([((a.finding, a.cause), (a.model_finding, a.model_cause)) for a in answers if a.model_finding])
+def _with_model(answers: Sequence[GivenAnswer]) -> AgreementFigures:
+    return measure([(one.opinion, Opinion(one.model_finding, one.model_cause)) for one in answers if one.model_finding])

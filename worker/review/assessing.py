@@ -2,32 +2,27 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import BadInput, Conflict, Forbidden, NotFound
-from schemas.labels import ClaimStatus, Finding, Task
+from schemas.labels import CONCLUSIVE, ClaimStatus, Finding, Task
 from schemas.review import Assessment, NewAssessment
+from schemas.rows import AssessmentRow
 from schemas.tables.access import users
 from schemas.tables.claims import appeals, assessments, claims, notes, payments, retractions, review_queue, viewings
 from worker import clock
 from worker.auth.roles import RIGHTS, Right, User
-from worker.claims import refresh
-from worker.claims.context import CONCLUSIVE, UNRETRACTED_ASSESSMENTS, ClaimContext, load_claims, load_contexts
+from worker.claims import audit_draw, refresh
+from worker.claims.queries import NOT_RETRACTED, lock_context
 from worker.db.activity import log_activity
-from worker.db.database import Record, records
-from worker.policy.current import active_rules
+from worker.db.rows import fetch_first, select_row
 from worker.review import queue
 
 UNDO_WITHIN = timedelta(hours=12)
 APPEALABLE = (ClaimStatus.ASSESSED, ClaimStatus.NO_DAMAGE_FOUND, ClaimStatus.RETAKE)
-
-
-def context_of(connection: Connection, claim_id: int, lock: bool = False) -> ClaimContext:
-    if not (found := load_claims(connection, [claim_id], lock)):
-        raise NotFound(f"There is no claim {claim_id}.")
-    return load_contexts(connection, found, active_rules(connection))[0]
 
 
 def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
@@ -36,7 +31,7 @@ def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
 
 
 def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessment) -> Assessment:
-    context = context_of(connection, claim_id, lock=True)
+    context = lock_context(connection, claim_id)
     queue.check_may_assess(connection, user, claim_id)
     assert context.queued is not None
     if answer.evidence != context.evidence or context.facts.waiting:
@@ -49,9 +44,9 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     if answer.finding == Finding.HEALTHY and any(label.finding == Finding.DAMAGED for label in answer.photos.values()):
         raise BadInput("A claim with a photo labelled damaged cannot be healthy.")
 
-    suggested, task = context.suggestion, Task(context.queued.task)
+    suggested, task = context.suggestion, context.queued.task
     is_first = task in (Task.REVIEW, Task.AUDIT) and not context.facts.answers and answer.finding in CONCLUSIVE
-    drawn = is_first and refresh.chance.random() < context.rules.policy.second_opinion_share
+    drawn = is_first and audit_draw.chance.random() < context.rules.policy.second_opinion_share
     stored = assessments.insert().values(
         claim_id=claim_id,
         user_id=user.id,
@@ -76,25 +71,31 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     return assessment
 
 
-def last_answer(connection: Connection, user: User) -> Record | None:
+class LastAnswer(NamedTuple):
+    id: int
+    finding: Finding
+    claim: str
+
+
+def last_answer(connection: Connection, user: User) -> LastAnswer | None:
     """The answer that this person could undo."""
     latest = sa.select(sa.func.max(assessments.c.id)).where(assessments.c.user_id == user.id).scalar_subquery()
-    own = UNRETRACTED_ASSESSMENTS.where(assessments.c.id == latest, assessments.c.at > clock.now() - UNDO_WITHIN)
-    named = own.add_columns(claims.c.name.label("claim")).join(claims, claims.c.id == assessments.c.claim_id)
-    return next(iter(records(connection, named)), None)
+    named = select_row(LastAnswer, assessments, claim=claims.c.name).select_from(assessments.join(claims))
+    recent = named.where(assessments.c.id == latest, NOT_RETRACTED, assessments.c.at > clock.now() - UNDO_WITHIN)
+    return fetch_first(connection, LastAnswer, recent)
 
 
 def undo(connection: Connection, user: User, assessment_id: int) -> int:
     """Takes the answer back and locks its claim for the same person again. Returns the claim."""
     user.require(Right.REVIEW)
-    found = connection.execute(sa.select(assessments).where(assessments.c.id == assessment_id)).first()
+    found = fetch_first(connection, AssessmentRow, sa.select(assessments).where(assessments.c.id == assessment_id))
     if not found:
         raise NotFound(f"There is no assessment {assessment_id}.")
     if found.user_id != user.id:
         raise Forbidden("Only the person who gave an answer can undo it.")
-    context = context_of(connection, found.claim_id, lock=True)
+    context = lock_context(connection, found.claim_id)
     if assessment_id not in [assessment.id for assessment in context.assessments]:
-        return int(found.claim_id)
+        return found.claim_id
     if not (last := last_answer(connection, user)) or last.id != assessment_id:
         raise Conflict("Only your last answer can be undone, within 12 hours. Appeal the claim instead.")
     paid = connection.scalar(sa.select(sa.exists().where(payments.c.assessment_id == assessment_id)))
@@ -105,12 +106,12 @@ def undo(connection: Connection, user: User, assessment_id: int) -> int:
     with suppress(Conflict, Forbidden):
         queue.take(connection, user, found.claim_id)
     log_activity(connection, user.name, "undo", f"claim #{found.claim_id}")
-    return int(found.claim_id)
+    return found.claim_id
 
 
 def appeal(connection: Connection, user: User, claim_id: int, reason: str) -> int:
     user.require(Right.REVIEW)
-    context = context_of(connection, claim_id, lock=True)
+    context = lock_context(connection, claim_id)
     if context.claim.status not in APPEALABLE or context.claim.erased:
         raise Conflict("This claim has no result to appeal.")
     lodged = appeals.insert().values(claim_id=claim_id, user_id=user.id, at=clock.now())
@@ -122,6 +123,6 @@ def appeal(connection: Connection, user: User, claim_id: int, reason: str) -> in
 
 
 def _has_colleague(connection: Connection, user: User) -> bool:
-    """With nobody to give a second opinion, asking for one would hold the claim up for ever."""
+    """Whether anyone could give a second opinion. If not, asking for one would hold the claim up for ever."""
     reviews = users.c.role.in_([role for role, rights in RIGHTS.items() if Right.REVIEW in rights])
     return bool(connection.scalar(sa.select(sa.exists().where(reviews, ~users.c.disabled, users.c.id != user.id))))

@@ -8,10 +8,12 @@ from sqlalchemy import Connection
 from schemas.labels import ClaimStatus, Flag
 from schemas.reasons import Reason
 from schemas.review import Assessment, Claim, Page
+from schemas.rows import AssessmentRow, ClaimRow
 from schemas.tables.claims import assessments, claims, feed
 from worker.claims.search import matching
 from worker.db.bulk import update_each
-from worker.db.database import Database, Record, in_values, lock, records
+from worker.db.database import Database, in_values, lock
+from worker.db.rows import fetch_all
 
 NUMBERED_AT_ONCE = 2000
 
@@ -20,28 +22,34 @@ def visible_flags(flags: Sequence[str], blind: bool) -> list[Flag]:
     return [Flag(flag) for flag in flags if not (blind and flag == Flag.OTHER_CROP)]
 
 
-def claim_summaries(connection: Connection, rows: Sequence[Record]) -> list[Claim]:
+def claim_summaries(connection: Connection, rows: Sequence[ClaimRow]) -> list[Claim]:
     final = sa.select(assessments).where(
-        in_values(connection, assessments.c.id, [row.assessment_id or 0 for row in rows])
+        in_values(connection, assessments.c.id, filter(None, (row.assessment_id for row in rows)))
     )
-    by_id = {found.id: Assessment(**vars(found)) for found in records(connection, final)}
-    return [
-        Claim(
-            **vars(row)
-            | {"photo_count": row.photos, "flags": visible_flags(row.flags.split(), row.blind)}
-            | {"assessment": by_id.get(row.assessment_id)}
-            | ({"score": None, "crop": row.insured_crop} if row.blind else {})
-            # Reading a list does not count as seeing the model's answer, so it holds no score while a draw is to come.
-            | ({"score": None} if row.drawn_at is None else {})
-        )
-        for row in rows
-    ]
+    assessment_of = {
+        found.claim_id: Assessment(**found._asdict()) for found in fetch_all(connection, AssessmentRow, final)
+    }
+    return [_summary(row, assessment_of.get(row.id)) for row in rows]
+
+
+def _summary(row: ClaimRow, assessment: Assessment | None) -> Claim:
+    shown = {"photo_count": row.photos, "flags": visible_flags(row.flags.split(), row.blind), "assessment": assessment}
+    claim = Claim(**row._asdict() | shown)
+    if row.blind:
+        claim.crop = row.insured_crop
+    # Reading a list does not count as seeing the model's answer, so it holds no score while a draw is to come.
+    if row.blind or row.drawn_at is None:
+        claim.score = None
+    return claim
 
 
 def list_claims(connection: Connection, search: str, status: ClaimStatus | None, after: int, limit: int) -> Page[Claim]:
-    conditions = [*([matching(search)] if search.strip() else []), *([claims.c.status == status] if status else [])]
-    query = sa.select(claims).where(claims.c.id > after, claims.c.reason != Reason.EMPTY, *conditions)
-    rows = records(connection, query.order_by(claims.c.id).limit(limit))
+    query = sa.select(claims).where(claims.c.id > after, claims.c.reason != Reason.EMPTY)
+    if search.strip():
+        query = query.where(matching(search))
+    if status:
+        query = query.where(claims.c.status == status)
+    rows = fetch_all(connection, ClaimRow, query.order_by(claims.c.id).limit(limit))
     return Page(items=claim_summaries(connection, rows), cursor=str(rows[-1].id) if len(rows) == limit else None)
 
 
@@ -60,5 +68,5 @@ def changes(db: Database, after: int, limit: int) -> Page[Claim]:
             connection.execute(feed.delete())
             connection.execute(feed.insert().values(last_position=last + len(ids)))
         newer = sa.select(claims).where(claims.c.feed_position > after).order_by(claims.c.feed_position)
-        rows = records(connection, newer.limit(limit))
+        rows = fetch_all(connection, ClaimRow, newer.limit(limit))
         return Page(items=claim_summaries(connection, rows), cursor=str(rows[-1].feed_position if rows else after))

@@ -8,11 +8,14 @@ from sqlalchemy import Connection
 from schemas.errors import BadInput, Conflict, Forbidden
 from schemas.labels import ClaimStatus, Task
 from schemas.review import Page, Queued, QueueFilters
+from schemas.rows import QueueRow
 from schemas.tables.access import users
-from schemas.tables.claims import assessments, claims, retractions, review_queue, viewings
+from schemas.tables.claims import assessments, claims, review_queue, viewings
 from worker import clock
 from worker.auth.roles import Right, User
-from worker.db.database import Query, records
+from worker.claims.queries import NOT_RETRACTED
+from worker.db.database import Query
+from worker.db.rows import fetch_first
 
 LOCK_LIFE = timedelta(minutes=15)
 queue = review_queue.c
@@ -21,11 +24,14 @@ UNLOCKED = {"locked_by": None, "locked_until": None, "reserved": False}
 
 
 def open_to(user: User) -> sa.ColumnElement[bool]:
-    """Second opinions and appeals need a different person, an audit one who has not seen the model's answer."""
+    """The condition that a queued claim is one that this user may take.
+
+    Second opinions and appeals need a different person, an audit one who has not seen the model's answer.
+    """
     answered = sa.exists().where(
         assessments.c.claim_id == queue.claim_id,
         assessments.c.user_id == user.id,
-        ~sa.exists().where(retractions.c.assessment_id == assessments.c.id),
+        NOT_RETRACTED,
     )
     has_seen = sa.exists().where(viewings.c.claim_id == queue.claim_id, viewings.c.user_id == user.id)
     # Until someone assesses it, a claim may go to anyone: a farmer must not wait for the sake of an audit.
@@ -67,18 +73,22 @@ def take(connection: Connection, user: User, claim_id: int) -> None:
 
 def check_may_assess(connection: Connection, user: User, claim_id: int) -> None:
     user.require(Right.REVIEW)
-    query = sa.select(review_queue, open_to(user).label("is_open")).where(queue.claim_id == claim_id)
-    found = records(connection, query.with_for_update(key_share=True))
-    if not found:
+    this = queue.claim_id == claim_id
+    row = fetch_first(connection, QueueRow, sa.select(review_queue).where(this).with_for_update(key_share=True))
+    if not row:
         raise Conflict("This claim is not waiting for review. Someone may just have answered it.")
-    row = found[0]
-    if not row.is_open:
+    if not connection.scalar(sa.select(open_to(user)).select_from(review_queue).where(this)):
         raise Forbidden(
             "This claim is for a supervisor." if row.task == Task.ESCALATION else "This claim needs a different person."
         )
-    if row.locked_by not in (None, user.id) and not row.reserved and row.locked_until > clock.now():
-        holder = connection.scalar(sa.select(users.c.name).where(users.c.id == row.locked_by))
+    if (holder := holder_name(connection, row)) and row.locked_by != user.id:
         raise Conflict(f"{holder} is reviewing this claim.")
+
+
+def holder_name(connection: Connection, row: QueueRow) -> str | None:
+    """The name of whoever is reviewing the claim now."""
+    holder = row.holder(clock.now())
+    return connection.scalar(sa.select(users.c.name).where(users.c.id == holder)) if holder else None
 
 
 def release(connection: Connection, user: User, *conditions: sa.ColumnElement[bool]) -> None:
@@ -97,15 +107,16 @@ def list_queue(connection: Connection, filters: QueueFilters, after: str | None,
     ).select_from(review_queue.join(claims).outerjoin(users, holding))
     if after:
         query = query.where(sa.tuple_(*URGENCY) > _position(after))
-    rows = records(connection, _filtered(query, filters).order_by(*URGENCY).limit(limit))
-    last = rows[-1] if len(rows) == limit else None
-    return Page(
-        items=[Queued(**vars(row)) for row in rows], cursor=last and f"{last.deadline}_{last.rank}_{last.claim_id}"
-    )
+    rows = connection.execute(_filtered(query, filters).order_by(*URGENCY).limit(limit)).mappings().all()
+    cursor = "{deadline}_{rank}_{claim_id}".format_map(rows[-1]) if len(rows) == limit else None
+    return Page(items=[Queued.model_validate(row) for row in rows], cursor=cursor)
 
 
 def filter_choices(connection: Connection) -> dict[str, list[str]]:
-    """Steps through each index from one value to the next, so that a long queue costs no more than a short one."""
+    """The regions, crops and reasons that occur in the queue.
+
+    Steps through each index from one value to the next, so that a long queue costs no more than a short one.
+    """
     choices = {}
     for name in ("region", "crop", "reason"):
         column = queue[name]
@@ -126,11 +137,13 @@ def _position(cursor: str) -> tuple[date, float, int]:
 
 def _filtered(query: Query, filters: QueueFilters) -> Query:
     chosen = [queue[name] == value for name in ("region", "crop", "reason") if (value := getattr(filters, name))]
-    return query.where(*chosen, *([queue.claim_id.not_in(filters.skip)] if filters.skip else []))
+    if filters.skip:
+        chosen.append(queue.claim_id.not_in(filters.skip))
+    return query.where(*chosen)
 
 
 def _hold(connection: Connection, user: User, claim_id: int, reserve: bool) -> None:
-    """A person holds one claim, and has at most one more lined up."""
+    """Locks or reserves a claim. A person holds one, and has at most one more lined up."""
     release(connection, user, queue.claim_id != claim_id, queue.reserved == reserve)
     lock = {"locked_by": user.id, "locked_until": clock.now() + LOCK_LIFE, "reserved": reserve}
     connection.execute(review_queue.update().where(queue.claim_id == claim_id).values(lock))

@@ -10,7 +10,8 @@ from schemas.labels import ClaimStatus, Finding, StorageState
 from schemas.reasons import REASON_WORDS, Reason
 from schemas.tables.claims import assessments, claims, notes
 from schemas.tables.ledger import decisions, photos
-from worker.reports.rows import DECIDED, OUTCOME
+from worker.db.photo_queries import PHOTOS_WITH_DECISION, is_usable
+from worker.reports.rows import OUTCOME
 
 COLUMNS = ("submitter", "claim", "claim_id", "farmer", "plot", "photo", "what_to_do")
 
@@ -19,12 +20,12 @@ def retakes(connection: Connection) -> list[dict[str, Any]]:
     about = (*claims.c["submitter", "farmer", "plot"], claims.c.name.label("claim"), claims.c.id.label("claim_id"))
     unusable = (
         sa.select(*about, photos.c.key, sa.func.coalesce(decisions.c.reason, photos.c.error).label("what_to_do"))
-        .select_from(DECIDED.join(claims, claims.c.id == photos.c.claim_id))
+        .select_from(PHOTOS_WITH_DECISION.join(claims, claims.c.id == photos.c.claim_id))
         .where(
             claims.c.status.in_([ClaimStatus.RETAKE, ClaimStatus.IN_REVIEW]), photos.c.presence == StorageState.PRESENT
         )
         .where(claims.c.reason.in_([Reason.NO_USABLE_PHOTO, Reason.SOME_UNUSABLE]))
-        .where(OUTCOME.is_not(None), decisions.c.p_damaged.is_(None))
+        .where(OUTCOME.is_not(None), ~is_usable())
     )
     request = (
         sa.select(notes.c.text)

@@ -8,53 +8,61 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from schemas.labels import StorageState
+from schemas.labels import Finding, StorageState
+from schemas.responses import SimilarPhoto
+from schemas.review import Label
 from schemas.tables.claims import assessments, claims
 from schemas.tables.ledger import decisions, photos
-from worker.db.database import Database, Record, records
+from worker.db.database import Database
+from worker.db.photo_queries import LATEST_DECISION, DecidedPhoto
+from worker.db.rows import fetch_all, select_row
 
 RECENT_CLAIMS, MOST_PHOTOS = 4000, 20_000
-SHELF_SECONDS = 30
+# How long an index is kept. A small one is cheap to reload, and on a new desk every answer matters.
+SECONDS_A_PHOTO = 30 / 2000
+
+
+class AssessedPhoto(NamedTuple):
+    id: int
+    claim_id: int
+    embedding: bytes
+    finding: Finding
+    cause: str | None
+    photo_labels: dict[int, Label]
 
 
 class SignatureIndex(NamedTuple):
-    loaded_at: float
-    bundle: str
-    photos: list[Record]
+    expires_at: float
+    photos: list[AssessedPhoto]
     vectors: NDArray[Any]
 
 
 class SimilarPhotos:
-    """Keeps the embeddings of recently assessed photos in memory."""
+    """Finds similar photos. It keeps the signatures of recently assessed photos in memory, bundle by bundle."""
 
     def __init__(self, db: Database) -> None:
         self.db, self.loading = db, threading.Lock()
-        self.shelves: dict[str, SignatureIndex] = {}
+        self.indexes: dict[str, SignatureIndex] = {}
 
-    def like(self, photo: Record, most: int = 4) -> list[dict[str, Any]]:
-        if not photo.embedding or not (shelf := self._shelf(photo.bundle)).photos:
+    def like(self, photo: DecidedPhoto, most: int = 4) -> list[SimilarPhoto]:
+        if not photo.embedding or not (index := self._index(photo.bundle)).photos:
             return []
-        found: dict[int, dict[str, Any]] = {}
-        for row in np.argsort(-(shelf.vectors @ _vectors([photo.embedding])[0]))[:200]:
-            other = shelf.photos[row]
-            if other.claim_id != photo.claim_id and len(found) < most:
-                label = other.photo_labels.get(str(other.id)) or vars(other)
-                about = {
-                    "photo_id": other.id,
-                    "claim_id": other.claim_id,
-                    "finding": label["finding"],
-                    "cause": label["cause"],
-                }
-                found.setdefault(other.claim_id, about)
+        found: dict[int, SimilarPhoto] = {}
+        for row in np.argsort(-(index.vectors @ _vectors([photo.embedding])[0]))[:200]:
+            other = index.photos[row]
+            if other.claim_id not in (photo.claim_id, *found) and len(found) < most:
+                label = other.photo_labels.get(other.id, other)
+                found[other.claim_id] = SimilarPhoto(
+                    photo_id=other.id, claim_id=other.claim_id, finding=label.finding, cause=label.cause
+                )
         return list(found.values())
 
-    def _shelf(self, bundle: str) -> SignatureIndex:
+    def _index(self, bundle: str) -> SignatureIndex:
         with self.loading:
-            shelf = self.shelves.get(bundle)
-            # A small shelf is cheap to reload, and on a new desk every answer matters.
-            if not shelf or time.monotonic() - shelf.loaded_at > SHELF_SECONDS * len(shelf.photos) / 2000:
-                shelf = self.shelves[bundle] = self._load(bundle)
-        return shelf
+            index = self.indexes.get(bundle)
+            if not index or time.monotonic() > index.expires_at:
+                index = self.indexes[bundle] = self._load(bundle)
+        return index
 
     def _load(self, bundle: str) -> SignatureIndex:
         final = sa.select(*assessments.c["claim_id", "finding", "cause", "photo_labels"])
@@ -64,20 +72,16 @@ class SimilarPhotos:
         recent = final.where(assessments.c.user_id.is_not(None), ~claims.c.blind).order_by(assessments.c.id.desc())
         labels = recent.limit(RECENT_CLAIMS).subquery()
         query = (
-            sa.select(photos.c.id, decisions.c.embedding, labels)
+            select_row(AssessedPhoto, photos, decisions, labels)
             .select_from(labels.join(photos, photos.c.claim_id == labels.c.claim_id))
-            .join(decisions, decisions.c.id == photos.c.decision_id)
-            .where(
-                decisions.c.bundle == bundle,
-                decisions.c.embedding.is_not(None),
-                photos.c.presence == StorageState.PRESENT,
-            )
+            .join(decisions, LATEST_DECISION)
+            .where(decisions.c.bundle == bundle, decisions.c.embedding.is_not(None))
+            .where(photos.c.presence == StorageState.PRESENT)
         )
         with self.db.read() as connection:
-            rows = records(connection, query.limit(MOST_PHOTOS))
-        return SignatureIndex(
-            time.monotonic(), bundle, rows, _vectors([row.embedding for row in rows]) if rows else np.empty(0)
-        )
+            rows = fetch_all(connection, AssessedPhoto, query.limit(MOST_PHOTOS))
+        vectors = _vectors([row.embedding for row in rows]) if rows else np.empty(0)
+        return SignatureIndex(time.monotonic() + SECONDS_A_PHOTO * len(rows), rows, vectors)
 
 
 def _vectors(embeddings: list[bytes]) -> NDArray[Any]:

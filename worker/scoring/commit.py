@@ -4,7 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -12,13 +12,16 @@ from sqlalchemy import Connection
 from schemas.labels import Flag, Outcome, PhotoState
 from schemas.tables.ledger import copies, decisions, expert_load, photos
 from worker import clock
-from worker.claims.context import load_claims
+from worker.claims.queries import lock_claims
 from worker.claims.refresh import refresh_claims
 from worker.db.bulk import insert_each, update_each
-from worker.db.database import Record, in_values, insert, records
+from worker.db.database import in_values, insert
+from worker.db.rows import fetch_all, select_row
 from worker.images.exif import Capture
+from worker.images.fingerprint import Fingerprint
 from worker.inference.cascade import Judgement
 from worker.scoring.embeddings import keep_embeddings
+from worker.scoring.queue.leases import QueuedPhoto
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ SCORES = ("p_damaged", "crop_confidence", "energy", "knn_distance", "novelty")
 
 @dataclass(frozen=True, slots=True)
 class Scored:
-    photo: Record
+    photo: QueuedPhoto
     judgement: Judgement
     sha256: str | None
     capture: Capture
@@ -39,12 +42,19 @@ class Scored:
 @dataclass
 class Results:
     bundle: str
-    runtime: str
     tau_version_id: int | None
     networks: str = ""
     scored: list[Scored] = field(default_factory=list)
-    failed: list[tuple[Record, str]] = field(default_factory=list)
+    failed: list[tuple[QueuedPhoto, str]] = field(default_factory=list)
+    fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
     copies: Collection[tuple[int, int]] = ()
+
+
+class HeldPhoto(NamedTuple):
+    id: int
+    claim_id: int
+    leased_by: str | None
+    round: int
 
 
 def commit(connection: Connection, worker: str, results: Results) -> int:
@@ -53,9 +63,9 @@ def commit(connection: Connection, worker: str, results: Results) -> int:
     copied = in_values(connection, photos.c.id, {photo_id for pair in results.copies for photo_id in pair})
     involved = in_values(connection, photos.c.id, leased) | (copied & ~photos.c.flags.contains(Flag.REUSED))
     claim_ids = set(connection.scalars(sa.select(photos.c.claim_id).where(involved)))
-    load_claims(connection, claim_ids, lock=True)
-    now_held = sa.select(*photos.c["id", "claim_id", "leased_by", "round"]).where(involved).order_by(photos.c.id)
-    current = records(connection, now_held.with_for_update(key_share=True))
+    lock_claims(connection, claim_ids)
+    now_held = select_row(HeldPhoto, photos).where(involved).order_by(photos.c.id)
+    current = fetch_all(connection, HeldPhoto, now_held.with_for_update(key_share=True))
     held = {p.id for p in current if p.id in leased and (p.leased_by, p.round) == (worker, leased[p.id].round)}
 
     ended = {"leased_by": None, "next_attempt_at": None}
@@ -98,7 +108,7 @@ def _decision(scored: Scored, results: Results) -> dict[str, Any]:
         "decided_at": clock.now(),
         "sha256": scored.sha256,
         "bundle": results.bundle,
-        "runtime": (judgement.runtime or results.runtime) + ("+nvjpeg" if scored.decoded_on_gpu else ""),
+        "runtime": judgement.runtime + ("+nvjpeg" if scored.decoded_on_gpu else ""),
         "tau_version_id": results.tau_version_id,
         "tau": judgement.tau,
         "outcome": verdict.outcome.value,

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from schemas.errors import CropclaimError, Unavailable
 from schemas.settings import Settings
-from worker.db.database import Database, Record
+from worker.db.database import Database
 from worker.inference.cascade import Judgement
 from worker.inference.loading import LoadedPhoto
 from worker.inference.model import Model
@@ -22,11 +22,12 @@ from worker.policy import registry
 from worker.policy.current import active_rules
 from worker.policy.rules import ActiveRules
 from worker.scoring.commit import Results, Scored
-from worker.scoring.pools.decoders import DecoderCrash, Decoders, Pending
-from worker.scoring.pools.fetching import Address
-from worker.scoring.pools.processes import usable_cores
+from worker.scoring.pools.decoders import Decoders, Pending
+from worker.scoring.pools.processes import BatchFailed, usable_cores
 from worker.scoring.queue import leases
 from worker.scoring.queue.heartbeat import Heartbeat, free_dead_leases
+from worker.scoring.queue.leases import QueuedPhoto
+from worker.scoring.queue.quarantine import MOST_ATTEMPTS, quarantine
 from worker.scoring.stored import judge_stored
 from worker.storage.base import Gone
 
@@ -36,19 +37,20 @@ CPU_BATCH, GPU_BATCH = 96, 384
 # A CPU takes seconds over this many with a language backbone, and a new upload waits for the batches in hand.
 CPU_LANGUAGE_BATCH = 16
 BATCHES_IN_FLIGHT = 2
-CORES_A_RECORDER = 4
-QUARANTINED = "The file crashes the decoder, and was quarantined. Send the photo again."
+CORES_A_COMMITTER = 4
 
 
 @dataclass(frozen=True)
 class Batch:
-    photos: list[Record]
+    photos: list[QueuedPhoto]
     model: Model
     rules: ActiveRules
     pending: Pending
 
 
 class Scorer:
+    """One worker's models, helper processes and heartbeat. It is a context manager, for one thread at a time."""
+
     def __init__(
         self, db: Database, settings: Settings, bundle: str | None = None, takes_messages: bool = False
     ) -> None:
@@ -60,19 +62,22 @@ class Scorer:
             self.model = lru_cache(maxsize=3)(lambda name: Model(registry.fetch(db, settings, name), settings))
             first = self.model(bundle or registry.active_bundle(db, settings))
             runtime = first.runtime
+            # Imported here so that the decoders start while faiss loads.
             from worker.scoring.pools.commit_pool import CommitPool
 
-            usual = max(2, usable_cores() // CORES_A_RECORDER) if runtime.on_gpu else 0
-            self.recorders = CommitPool(db, settings, usual if settings.recorders is None else settings.recorders)
-            helpers.callback(self.recorders.close)
+            usual = max(2, usable_cores() // CORES_A_COMMITTER) if runtime.on_gpu else 0
+            size = usual if settings.recorders is None else settings.recorders
+            self.commits = helpers.enter_context(closing(CommitPool(db, settings, size)))
             if not runtime.name.startswith("torch-cpu"):
                 # Idle BLAS and OpenMP threads spin, on cores that the decoders need.
                 threadpool_limits(1)
             self.batch_size = self._batch_size(first)
-            self.heartbeat = Heartbeat(db, settings, runtime.name, takes_messages)
+            self.heartbeat = Heartbeat(db, runtime.name, takes_messages)
+            helpers.enter_context(self.heartbeat.running(settings.lease_seconds))
             self.helpers = helpers.pop_all()
         self.in_flight: deque[Batch] = deque()
         self.freed_at = 0.0
+        # Why the last drain stopped early, if a store could not be reached.
         self.outage: str | None = None
 
     def __enter__(self) -> Self:
@@ -80,8 +85,6 @@ class Scorer:
 
     def __exit__(self, *_: object) -> None:
         self.helpers.close()
-        with suppress(Unavailable):
-            self.heartbeat.leave()
 
     def drain(
         self,
@@ -97,18 +100,15 @@ class Scorer:
             while True:
                 self.heartbeat.busy_since = time.monotonic()
                 try:
-                    if not should_stop() and not self.outage:
-                        self._fill(scope)
+                    count = 0 if should_stop() or self.outage else self._fill(scope)
                     if self.in_flight:
                         self._finish(self.in_flight.popleft())
-                    elif not self.recorders.pending:
+                    elif not self.commits.pending and not count:
                         return done
-                    count = self.recorders.collect(everything=not self.in_flight)
-                except DecoderCrash as crash:
-                    log.warning("A decoder crashed (%r). Its photos will be tried one by one.", crash.__cause__)
-                    self.decoders.restart()
-                    count = self.recorders.collect(everything=True)
-                    self._release(blameless=False)
+                    count += self.commits.collect(everything=not self.in_flight)
+                except BatchFailed as failure:
+                    log.warning("%s Its photos will be tried one by one.", failure, exc_info=failure.__cause__)
+                    count = self._release(blameless=False)
                 on_batch(count)
                 done += count
         except BaseException:
@@ -122,14 +122,18 @@ class Scorer:
         on_cpu = CPU_LANGUAGE_BATCH if model.manifest.language else CPU_BATCH
         return self.settings.batch_size or (GPU_BATCH if model.runtime.on_gpu else on_cpu)
 
-    def _release(self, *, blameless: bool) -> None:
+    def _release(self, *, blameless: bool) -> int:
+        """Gives back every photo in hand, once the commits under way have ended. Returns how many those saved."""
         self.in_flight.clear()
-        self.recorders.forget()
+        committed = self.commits.finish()
         self.db.transact(partial(leases.release_all, worker=self.heartbeat.id, blameless=blameless))
+        return committed
 
-    def _fill(self, scope: leases.Scope) -> None:
-        """Keeps the decoders a batch ahead of the network."""
+    def _fill(self, scope: leases.Scope) -> int:
+        """Leases photos until the decoders are a batch ahead of the network. Returns how many it quarantined."""
         self.decoders.check()
+        self.commits.check()
+        worker = self.heartbeat.id
         while len(self.in_flight) < BATCHES_IN_FLIGHT:
             with self.db.write() as connection:
                 if time.monotonic() - self.freed_at > 1:
@@ -138,14 +142,18 @@ class Scorer:
                     self.freed_at = time.monotonic()
                 rules = active_rules(connection)
                 if alone := leases.has_suspects(connection, scope):
-                    leased = [] if self.in_flight else leases.lease_suspect(connection, self.heartbeat.id, scope)
+                    leased = [] if self.in_flight else leases.lease_suspect(connection, worker, scope)
                 else:
-                    leased = leases.lease_batch(connection, self.heartbeat.id, scope, self.batch_size)
+                    leased = leases.lease_batch(connection, worker, scope, self.batch_size)
+            if leased and leased[0].attempts > MOST_ATTEMPTS:
+                quarantine(self.db, worker, leased[0])
+                return 1
             self._submit(leased, rules)
             if alone or not leased:
-                return
+                break
+        return 0
 
-    def _submit(self, leased: Sequence[Record], rules: ActiveRules) -> None:
+    def _submit(self, leased: Sequence[QueuedPhoto], rules: ActiveRules) -> None:
         by_bundle = defaultdict(list)
         for photo in leased:
             by_bundle[photo.bundle or rules.bundle or registry.active_bundle(self.db, self.settings)].append(photo)
@@ -156,48 +164,42 @@ class Scorer:
                 self._postpone(photos, error)
                 continue
             self.batch_size = self._batch_size(model)
-            addresses = [Address(p.bucket, p.key, p.version, p.size) for p in photos if not _is_hopeless(p)]
+            addresses = [photo.address for photo in photos]
             gpu = "cuda" if model.runtime.on_gpu and self.settings.runtime == "auto" else None
-            pending = self.decoders.submit(addresses, model.manifest.sizes, gpu) if addresses else []
+            pending = self.decoders.submit(addresses, model.manifest.sizes, gpu)
             self.in_flight.append(Batch(photos, model, rules, pending))
 
     def _finish(self, batch: Batch) -> None:
+        """Waits for a batch to be decoded, runs the model on it, and hands it over to be committed."""
         model, rules = batch.model, batch.rules
-        results = Results(
-            model.name, model.runtime.name, rules.version.id if rules.version else None, model.manifest.networks
-        )
-        results.failed = [(photo, QUARANTINED) for photo in batch.photos if _is_hopeless(photo)]
-        tried = [photo for photo in batch.photos if not _is_hopeless(photo)]
-        opened: list[tuple[Record, LoadedPhoto]] = []
-        unreachable = []
-        for photo, result in zip(tried, self.decoders.collect(batch.pending), strict=True):
+        results = Results(model.name, rules.version.id if rules.version else None, model.manifest.networks)
+        loaded: dict[QueuedPhoto, LoadedPhoto] = {}
+        unreachable: dict[QueuedPhoto, CropclaimError] = {}
+        for photo, result in zip(batch.photos, self.decoders.collect(batch.pending), strict=True):
             if isinstance(result, LoadedPhoto):
-                opened.append((photo, result))
+                loaded[photo] = result
             elif isinstance(result, Gone):
+                log.warning("Photo %d failed: %s", photo.id, result, extra={"photo_id": photo.id})
                 results.failed.append((photo, str(result)))
             else:
-                unreachable.append((photo, result))
+                unreachable[photo] = result
         if unreachable:
-            self._postpone([photo for photo, _ in unreachable], unreachable[0][1], outage=not opened)
-
+            self._postpone(list(unreachable), next(iter(unreachable.values())), outage=not loaded)
         tau_for = lru_cache(partial(rules.photo_tau, model.name))
-        usable = {photo.id: one.views for photo, one in opened if not one.verdict}
+        usable = {photo.id: one.views for photo, one in loaded.items() if not one.verdict}
         judged, insured = judge_stored(self.db, model, usable, tau_for)
-        for photo, one in opened:
-            judgement = Judgement(one.verdict, tau_for(None, model.manifest.tau)) if one.verdict else judged[photo.id]
+        for photo, one in loaded.items():
+            if one.verdict:
+                judged[photo.id] = Judgement(one.verdict, tau_for(None, model.manifest.tau), model.runtime.name)
+            if one.fingerprint:
+                results.fingerprints[photo.id] = one.fingerprint
             results.scored.append(
-                Scored(photo, judgement, one.sha256, one.capture, one.decoded_on_gpu, insured.get(photo.id))
+                Scored(photo, judged[photo.id], one.sha256, one.capture, one.decoded_on_gpu, insured.get(photo.id))
             )
-        fingerprints = {photo.id: one.fingerprint for photo, one in opened if one.fingerprint}
-        for photo, why in results.failed:
-            log.warning("Photo %d failed: %s", photo.id, why, extra={"photo_id": photo.id})
-        self.recorders.submit(self.heartbeat.id, results, fingerprints)
+        self.commits.submit(self.heartbeat.id, results)
 
-    def _postpone(self, photos: Sequence[Record], error: CropclaimError, outage: bool = True) -> None:
+    def _postpone(self, photos: Sequence[QueuedPhoto], error: CropclaimError, outage: bool = True) -> None:
         log.info("%d photos wait: %s", len(photos), error, extra={"photo_id": photos[0].id})
-        self.outage = str(error) if outage else self.outage
+        if outage:
+            self.outage = str(error)
         self.db.transact(partial(leases.postpone, worker=self.heartbeat.id, leased=photos, why=str(error)))
-
-
-def _is_hopeless(photo: Record) -> bool:
-    return bool(photo.attempts > leases.MOST_ATTEMPTS)

@@ -44,7 +44,10 @@ class Table:
         return BadInput(f"{self.name}, line {row.line}: {message}")
 
     def number(self, row: Row, field: str) -> float | None:
-        """Takes a decimal comma too: no field read this way is large enough to have a thousands separator."""
+        """A cell's number.
+
+        It may have a decimal comma: no field read this way is large enough for a thousands separator.
+        """
         text = self.get(row, field)
         if is_missing(text):
             return None
@@ -87,7 +90,7 @@ def parse_tables(name: str, data: bytes, aliases: Aliases) -> list[Table]:
 
 
 def _header(reading: Callable[[], NumberedRows], aliases: Aliases) -> tuple[tuple[int, int], int]:
-    """The header is the row that names the most known columns. Returns how well it fits, and its line."""
+    """Finds the row that names the most known columns. Returns how well it fits, and its line."""
     best = ((0, 0), 0)
     for line, cells in _until_broken(islice(reading(), HEADER_WITHIN_ROWS)):
         known = len(match_columns(cells[: limits.TABLE_COLUMNS], aliases))
@@ -131,7 +134,7 @@ def _table(name: str, rows: NumberedRows, header_line: int, aliases: Aliases) ->
 
 
 def _until_broken(rows: Iterable[tuple[int, list[str]]]) -> NumberedRows:
-    """Under the wrong separator a good file can have broken quoting."""
+    """The rows before the first broken one. Under the wrong separator a good file can have broken quoting."""
     try:
         yield from rows
     except BadInput:

@@ -34,8 +34,9 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
         if path.suffix.lower() == ".xlsx":
             _write_xlsx(draft, columns, rows)
             return
+        write = write_csv if path.suffix.lower() == ".csv" else write_jsonl
         with draft.open("w", encoding="utf-8", newline="") as file:
-            (write_csv if path.suffix.lower() == ".csv" else write_jsonl)(file, columns, rows)
+            write(file, columns, rows)
 
 
 @contextmanager
@@ -63,8 +64,10 @@ def _write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> None:
 
         def put(sheet: Any, line: int, values: Iterable[Any]) -> None:
             for column, value in enumerate(values):
-                if value is not None:
-                    (sheet.write_string if isinstance(value, str) else sheet.write)(line, column, value)
+                if isinstance(value, str):
+                    sheet.write_string(line, column, value)
+                elif value is not None:
+                    sheet.write(line, column, value)
 
         def new_sheet() -> Any:
             sheet = workbook.add_worksheet()
@@ -75,7 +78,8 @@ def _write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> None:
 
         sheet = new_sheet()
         for number, row in enumerate(rows):
-            sheet = new_sheet() if number and not number % SHEET_ROWS else sheet
+            if number and not number % SHEET_ROWS:
+                sheet = new_sheet()
             put(sheet, number % SHEET_ROWS + 1, (_plain(row.get(column)) for column in columns))
 
 

@@ -12,6 +12,15 @@ class StoredFile(NamedTuple):
     size: int
 
 
+class Address(NamedTuple):
+    """Where one version of a file lies."""
+
+    bucket: str
+    key: str
+    version: str
+    size: int
+
+
 class Gone(CropclaimError):
     """This version of the file cannot be had, and waiting will not help."""
 

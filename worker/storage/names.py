@@ -26,7 +26,10 @@ def is_photo_name(path: str) -> bool:
 
 
 def has_no_known_type(path: str) -> bool:
-    """Upload apps often name a photo by a bare id. Only its first bytes can tell what it is."""
+    """Whether a file's suffix says nothing about it.
+
+    Upload apps often name a photo by a bare id. Only its first bytes can tell what it is.
+    """
     return mimetypes.types_map.get(posixpath.splitext(path)[1].lower()) in (None, "application/octet-stream")
 
 
@@ -36,7 +39,7 @@ def comparable(path: str) -> str:
 
 
 def file_name(path: str) -> str:
-    """Loose enough to match the name that a survey server saves: no punctuation, underscores for spaces."""
+    """The form in which file names are matched. Like a survey server, it drops punctuation and puts _ for spaces."""
     return re.sub(r"[^-\w.]", "", posixpath.basename(comparable(path)).replace(" ", "_"))
 
 

@@ -84,7 +84,7 @@ class S3Bucket:
                 s3.create_bucket(Bucket=self.name, **({"CreateBucketConfiguration": placed} if placed else {}))
 
     def erase(self, key: str) -> None:
-        """Removes every version: in a versioned bucket a plain delete only hides the file."""
+        """Deletes every version of a file: in a versioned bucket a plain delete only hides it."""
         with self._request() as s3:
             for page in s3.get_paginator("list_object_versions").paginate(Bucket=self.name, Prefix=key):
                 for version in page.get("Versions", []):

@@ -1,12 +1,12 @@
 """Claims, their decisions, and the feed of changes."""
 
-from typing import Any
-
 from fastapi import APIRouter
+from sqlalchemy import Connection
 
 from cropclaim.web.api.idempotency import Key, idempotently
 from cropclaim.web.context import After, Db, Limit, Number, Reader, Reviewer
 from schemas.labels import ClaimStatus
+from schemas.responses import LodgedAppeal
 from schemas.review import Claim, ClaimDetail, Name, NewAppeal, Page
 from worker.review import assessing, listing
 from worker.review.viewing import view_claim
@@ -18,7 +18,7 @@ router = APIRouter(prefix="/api", tags=["claims"])
 def list_claims(
     db: Db, _: Reader, q: Name = "", status: ClaimStatus | None = None, after: After = 0, limit: Limit = 100
 ) -> Page[Claim]:
-    """`q` is the start of a claim's id, or a whole plot, farmer or file name."""
+    """Lists or searches claims. `q` is the start of a claim's id, or a whole plot, farmer or file name."""
     with db.read() as connection:
         return listing.list_claims(connection, q, status, after, limit)
 
@@ -35,9 +35,11 @@ def list_changes(db: Db, _: Reader, after: After = 0, limit: Limit = 100) -> Pag
     return listing.changes(db, after, limit)
 
 
-@router.post("/claims/{claim_id}/appeals", status_code=201, response_model=dict[str, int])
-def appeal(db: Db, user: Reviewer, claim_id: Number, body: NewAppeal, key: Key = None) -> Any:
+@router.post("/claims/{claim_id}/appeals", status_code=201)
+def appeal(db: Db, user: Reviewer, claim_id: Number, body: NewAppeal, key: Key = None) -> LodgedAppeal:
     """Sends a settled claim to a different person."""
-    return idempotently(
-        db, user, key, ("appeal", claim_id, body), lambda c: {"id": assessing.appeal(c, user, claim_id, body.reason)}
-    )
+
+    def lodge(connection: Connection) -> LodgedAppeal:
+        return LodgedAppeal(id=assessing.appeal(connection, user, claim_id, body.reason))
+
+    return idempotently(db, user, key, ("appeal", claim_id, body), LodgedAppeal, lodge)

@@ -1,7 +1,6 @@
 """Uploads and bucket events."""
 
-from dataclasses import asdict
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, ValidationError
@@ -12,6 +11,7 @@ from cropclaim.web.context import Config, Db, Reviewer
 from cropclaim.web.guard import EVENTS, UPLOADS
 from schemas import limits
 from schemas.errors import BadInput
+from schemas.responses import EventReceipt, UploadReceipt
 from schemas.review import Name
 from worker.broker import wake_workers
 from worker.intake.events import receive
@@ -50,7 +50,7 @@ FORM = {"type": "object", "required": ["files"], "properties": FILES | UploadFie
     status_code=202,
     openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": FORM}}}},
 )
-async def upload(request: Request, db: Db, settings: Config, user: Reviewer) -> dict[str, Any]:
+async def upload(request: Request, db: Db, settings: Config, user: Reviewer) -> UploadReceipt:
     """Takes photos, ZIP files and a manifest. Sending the same upload again changes nothing."""
     # Parsed here, not by FastAPI, so that the role is checked before a gigabyte is read.
     async with request.form(max_files=limits.UPLOAD_FILES, max_fields=20) as form:
@@ -69,9 +69,9 @@ async def upload(request: Request, db: Db, settings: Config, user: Reviewer) -> 
 
 
 @router.post(EVENTS)
-async def bucket_event(request: Request, db: Db, settings: Config) -> dict[str, int]:
+async def bucket_event(request: Request, db: Db, settings: Config) -> EventReceipt:
     """Takes a bucket notification. The bearer token is CROPCLAIM_EVENT_SECRET."""
     receipt = await run_in_threadpool(receive, db, settings, await request.body())
     if receipt.new:
         await run_in_threadpool(wake_workers, settings)
-    return asdict(receipt)
+    return receipt

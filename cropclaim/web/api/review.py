@@ -1,15 +1,16 @@
 """The queue, locks and assessments."""
 
-from typing import Any
-
 import sqlalchemy as sa
 from fastapi import APIRouter
 
 from cropclaim.web.api.idempotency import Key, idempotently
 from cropclaim.web.context import Db, Filters, Limit, Number, Reader, Reviewer
+from schemas.reports import Agreement
+from schemas.responses import ClaimLock, NextClaim, PhotosAhead, UndoneAnswer
 from schemas.review import Assessment, NewAssessment, Page, Queued
-from schemas.tables.claims import claims, review_queue
+from schemas.tables.claims import review_queue
 from schemas.tables.ledger import photos
+from worker.claims.queries import load_claim
 from worker.review import assessing, queue
 from worker.review.agreement import agreement
 
@@ -19,34 +20,32 @@ PHOTOS_AHEAD = 12
 
 @router.get("/queue")
 def list_queue(db: Db, _: Reader, filters: Filters, after: str | None = None, limit: Limit = 100) -> Page[Queued]:
-    """Most urgent first."""
+    """Lists the claims that wait for a person, the most urgent first."""
     with db.read() as connection:
         return queue.list_queue(connection, filters, after, limit)
 
 
 @router.post("/queue/next")
-def take_next(db: Db, user: Reviewer, filters: Filters) -> dict[str, int | None]:
+def take_next(db: Db, user: Reviewer, filters: Filters) -> NextClaim:
     """Locks the most urgent claim for 15 minutes. Asked again, it gives the same claim until that is answered."""
-    return {"claim_id": db.transact(lambda connection: queue.take_next(connection, user, filters))}
+    return NextClaim(claim_id=db.transact(lambda connection: queue.take_next(connection, user, filters)))
 
 
 @router.post("/queue/ahead")
-def line_up(db: Db, user: Reviewer, filters: Filters) -> dict[str, list[int]]:
+def line_up(db: Db, user: Reviewer, filters: Filters) -> PhotosAhead:
     """Lines up the claim after this one, and names its photos so that their previews can be loaded ahead."""
     with db.write() as connection:
         claim_id = queue.take_next(connection, user, filters, reserve=True)
         own = sa.select(photos.c.id).where(photos.c.claim_id == claim_id).order_by(photos.c.id).limit(PHOTOS_AHEAD)
-        return {"photo_ids": list(connection.scalars(own))}
+        return PhotosAhead(photo_ids=list(connection.scalars(own)))
 
 
 @router.put("/claims/{claim_id}/lock")
-def lock(db: Db, user: Reviewer, claim_id: Number) -> dict[str, str]:
+def lock(db: Db, user: Reviewer, claim_id: Number) -> ClaimLock:
     """Takes or renews the lock, and says what the claim's evidence is now."""
     with db.write() as connection:
         queue.take(connection, user, claim_id)
-        return {
-            "evidence": connection.execute(sa.select(claims.c.evidence).where(claims.c.id == claim_id)).scalar_one()
-        }
+        return ClaimLock(evidence=load_claim(connection, claim_id).evidence)
 
 
 @router.delete("/claims/{claim_id}/lock", status_code=204)
@@ -55,18 +54,22 @@ def unlock(db: Db, user: Reviewer, claim_id: Number) -> None:
         queue.release(connection, user, review_queue.c.claim_id == claim_id)
 
 
-@router.post("/claims/{claim_id}/assessments", status_code=201, response_model=Assessment)
-def assess(db: Db, user: Reviewer, claim_id: Number, body: NewAssessment, key: Key = None) -> Any:
-    return idempotently(db, user, key, ("assess", claim_id, body), lambda c: assessing.assess(c, user, claim_id, body))
+@router.post("/claims/{claim_id}/assessments", status_code=201)
+def assess(db: Db, user: Reviewer, claim_id: Number, body: NewAssessment, key: Key = None) -> Assessment:
+    """Answers a claim. It is refused if the claim's `evidence` has changed since it was read."""
+    return idempotently(
+        db, user, key, ("assess", claim_id, body), Assessment, lambda c: assessing.assess(c, user, claim_id, body)
+    )
 
 
 @router.post("/assessments/{assessment_id}/undo")
-def undo(db: Db, user: Reviewer, assessment_id: Number) -> dict[str, int]:
+def undo(db: Db, user: Reviewer, assessment_id: Number) -> UndoneAnswer:
     """Takes back the caller's last answer. It stays in the history."""
-    return {"claim_id": db.transact(lambda connection: assessing.undo(connection, user, assessment_id))}
+    return UndoneAnswer(claim_id=db.transact(lambda connection: assessing.undo(connection, user, assessment_id)))
 
 
 @router.get("/agreement")
-def get_agreement(db: Db, _: Reader) -> dict[str, Any]:
+def get_agreement(db: Db, _: Reader) -> Agreement:
+    """How often people agree with each other, and with the model."""
     with db.read() as connection:
         return agreement(connection)

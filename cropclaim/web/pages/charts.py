@@ -18,7 +18,7 @@ class Bar(NamedTuple):
 
 
 def ceiling(highest: float) -> float:
-    """A round number whose half is round too."""
+    """The top of an axis: a round number whose half is round too."""
     step = 10 ** math.floor(math.log10(max(highest, 2)))
     return float(next(step * times for times in (1, 2, 4, 6, 8, 10) if step * times >= max(highest, 2)))
 
@@ -40,5 +40,5 @@ def bars(
 
 
 def point(x: float, y: float) -> tuple[float, float]:
-    """Both from 0 to 1."""
+    """Where a point lies in the picture, given its place from 0 to 1 on each axis."""
     return round(LEFT + x * WIDTH, 1), round(TOP + (1 - y) * HEIGHT, 1)

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Request, Response
 from cropclaim.web.context import After, Config, Db, Inspector, Number, Reader, Reviewer, Supervisor
 from cropclaim.web.pages.rendering import csv_download, go_to, render
 from schemas import limits
+from schemas.rows import ActivityRow
 from schemas.tables.governance import activity
 from worker.calibration.overview import tau_overview
-from worker.db.database import records
+from worker.db.rows import fetch_all
 from worker.payments import batches
 from worker.policy.programme import current_policy
 from worker.reports.dashboard import series
@@ -81,5 +82,5 @@ def batch_file(db: Db, _: Inspector, number: Number) -> Response:
 def activity_page(request: Request, db: Db, _: Inspector, after: After = 0) -> Response:
     older = sa.select(activity).where(activity.c.id < after) if after else sa.select(activity)
     with db.read() as connection:
-        rows = records(connection, older.order_by(activity.c.id.desc()).limit(ROWS))
+        rows = fetch_all(connection, ActivityRow, older.order_by(activity.c.id.desc()).limit(ROWS))
     return render(request, "activity.html", rows=rows, cursor=rows[-1].id if len(rows) == ROWS else None)

@@ -34,7 +34,9 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.filters |= {name: getattr(wording, name) for name in ("percent", "decimal", "duration", "spoken", "several")}
+templates.filters |= {
+    name: getattr(wording, name) for name in ("percent", "decimal", "duration", "spoken", "several", "job_result")
+}
 templates.filters["thousands"] = "{:,.0f}".format
 templates.globals |= {
     "asset": asset,

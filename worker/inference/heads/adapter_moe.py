@@ -8,7 +8,7 @@ from worker.inference.heads.base import Head, Logits, Targets, cross_entropy
 
 
 class Adapter(nn.Module):
-    """A third of the paper's size, so that six crops fit in the starter bundle."""
+    """One crop's classifier. It has a third of the paper's size, so that six crops fit in the starter bundle."""
 
     def __init__(self, width: int, conditions: int) -> None:
         super().__init__()
@@ -42,7 +42,10 @@ class AdapterMoE(Head):
         return routing + cross_entropy(self.direct(features), self.flat_target(targets))
 
     def loss(self, features: Tensor, targets: Targets) -> Tensor:
-        """The parts share no weights, and each adapter sees only its own crop, so one sum trains them apart."""
+        """The loss of the router, the DirectHead and every adapter.
+
+        The parts share no weights, and each adapter sees only its own crop, so one sum trains them apart.
+        """
         loss = self.shared_loss(features, targets)
         for adapter, span in zip(self.adapters, self.labels.spans, strict=True):
             own = (targets.pair >= span.start) & (targets.pair < span.stop)

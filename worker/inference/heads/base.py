@@ -39,7 +39,10 @@ class Head(nn.Module):
         raise NotImplementedError
 
     def weigh_classes(self, targets: Targets, frequency: Tensor) -> None:
-        """Called before training, with how often each row will be drawn, for heads whose loss is class-weighted."""
+        """Sets the loss's class weights.
+
+        Called before training, with how often each row will be drawn, for heads whose loss is class-weighted.
+        """
 
     def flat_target(self, targets: Targets) -> Tensor:
         """The pair, with Others as one more class after the pairs."""

@@ -32,7 +32,7 @@ class ConditionalHead(Head):
         self.species, self.disease = nn.Linear(WIDTH, labels.others + 1), nn.Linear(WIDTH, len(diseases))
 
     def fuse(self, s: Tensor, d: Tensor, p: Tensor) -> tuple[Tensor, Tensor | float]:
-        """From the two embeddings and the species softmax: what the disease classifier reads, and any extra loss."""
+        """Lets the species inform the disease. Gives what the disease classifier reads, and any extra loss."""
         raise NotImplementedError
 
     def forward(self, features: Tensor) -> Logits:

@@ -48,7 +48,10 @@ def require_networks() -> None:
 
 
 def open_runtime(bundle: Bundle, settings: Settings) -> Runtime:
-    """Bundles with the same networks share one, so that each new set of heads does not load the backbones again."""
+    """The runtime for a bundle's networks.
+
+    Bundles with the same networks share one, so that each new set of heads does not load the backbones again.
+    """
     key = (bundle.manifest.networks, settings.runtime, settings.device)
     if (runtime := _in_use.get(key)) is None:
         runtime = _in_use[key] = _new_runtime(bundle, settings)

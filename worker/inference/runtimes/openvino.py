@@ -60,7 +60,7 @@ def _run(queue: Any, *inputs: Sequence[Array]) -> list[Array]:
 
 
 def _exporter_version() -> str:
-    """Changes with OpenVINO and with the code of the networks, so that a stale export is never used."""
+    """A hash of OpenVINO's version and the networks' code, so that a stale export is never used."""
     models = Path(__file__).parents[1]
     code = [Path(__file__), models / "network.py", models / "siglip.py", *sorted(models.glob("heads/*.py"))]
     return hashlib.sha256(openvino.__version__.encode() + b"".join(map(Path.read_bytes, code))).hexdigest()[:12]

@@ -1,92 +1,103 @@
-"""Searches judged photos for reuse and commits them: in the scorer's own process, or in a pool beside it.
+"""Searches scored photos for reuse and commits them: in the scorer's own process, or in a pool beside it.
 
-A GPU judges photos several times faster than one Python process can record them.
+A GPU scores photos several times faster than one Python process can commit them.
 """
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from functools import cache, partial
 
-from schemas.errors import Unavailable
+from schemas.errors import CropclaimError
 from schemas.settings import Settings
 from worker.db.database import Database, open_database
-from worker.images.fingerprint import Fingerprint
 from worker.logs import configure_logs
 from worker.scoring.commit import Results, commit
-from worker.scoring.pools.processes import Pool
+from worker.scoring.pools.processes import BatchFailed, Pool
 from worker.scoring.reuse import ReuseSearch
-
-Fingerprints = Mapping[int, Fingerprint]
 
 
 class Committer:
+    """Commits batches in this process, with an index of every fingerprint."""
+
     def __init__(self, db: Database) -> None:
         self.db, self.reuse = db, ReuseSearch()
         with db.read() as connection:
             self.reuse.catch_up(connection)
 
-    def record(self, worker: str, results: Results, fingerprints: Fingerprints) -> int:
-        results.copies = self.reuse.copies(self.db, fingerprints)
+    def commit(self, worker: str, results: Results) -> int:
+        results.copies = self.reuse.copies(self.db, results.fingerprints)
         return self.db.transact(partial(commit, worker=worker, results=results))
 
 
 class CommitPool:
-    def __init__(self, db: Database, settings: Settings, count: int) -> None:
-        """With a `count` of 0, `submit` does the work itself."""
-        self.settings, self.count = settings, count
-        self.worker = self._pool() if count else Committer(db)
+    """Commits batches in `size` processes. With a size of 0, `submit` does the work itself."""
+
+    def __init__(self, db: Database, settings: Settings, size: int) -> None:
+        self.settings, self.size = settings, size
+        self.executor = self._start_pool() if size else Committer(db)
         self.pending: deque[Future[int]] = deque()
 
-    def _pool(self) -> Pool:
-        logs_as_service = logging.getLogger("worker").isEnabledFor(logging.DEBUG)
-        return Pool(self.count, _start_recorder, self.settings, logs_as_service)
+    def check(self) -> None:
+        """Fails if the pool cannot even start, which must not be blamed on photos."""
+        if isinstance(self.executor, Pool) and not self.executor.has_started():
+            self._restart()
+            raise CropclaimError("The commit processes do not start. Their own error is printed above.")
 
-    def submit(self, worker: str, results: Results, fingerprints: Fingerprints) -> None:
-        if isinstance(self.worker, Committer):
-            (done := Future[int]()).set_result(self.worker.record(worker, results, fingerprints))
-            self.pending.append(done)
-            return
-        with self._restarting():
-            self.pending.append(self.worker.submit(_record, self.settings, worker, results, fingerprints))
+    def submit(self, worker: str, results: Results) -> None:
+        with self._blaming_the_batch():
+            if isinstance(self.executor, Pool):
+                committed = self.executor.submit(_commit, self.settings, worker, results)
+            else:
+                committed = Future()
+                committed.set_result(self.executor.commit(worker, results))
+        self.pending.append(committed)
 
     def collect(self, everything: bool) -> int:
-        """Waits until a recorder is free, or for `everything`. Returns how many photos were committed."""
+        """Waits until a process is free, or for `everything`. Returns how many photos were committed."""
         committed = 0
-        with self._restarting():
-            while self.pending and (everything or len(self.pending) > self.count or self.pending[0].done()):
+        with self._blaming_the_batch():
+            while self.pending and (everything or len(self.pending) > self.size or self.pending[0].done()):
                 committed += self.pending.popleft().result()
         return committed
 
-    def forget(self) -> None:
-        """Lets the batches in hand end, well or badly."""
-        wait(self.pending)
+    def finish(self) -> int:
+        """Lets the batches in hand end, well or badly. Returns how many photos were committed."""
+        ended = wait(self.pending).done
         self.pending.clear()
+        return sum(batch.result() for batch in ended if not batch.cancelled() and not batch.exception())
 
     def close(self) -> None:
-        if isinstance(self.worker, Pool):
-            self.worker.kill()
+        if isinstance(self.executor, Pool):
+            self.executor.kill()
+
+    def _start_pool(self) -> Pool:
+        logs_as_service = logging.getLogger("worker").isEnabledFor(logging.DEBUG)
+        return Pool(self.size, configure_logs, self.settings.log_format, logs_as_service)
+
+    def _restart(self) -> None:
+        self.close()
+        self.executor = self._start_pool()
 
     @contextmanager
-    def _restarting(self) -> Iterator[None]:
+    def _blaming_the_batch(self) -> Iterator[None]:
         try:
             yield
-        except BrokenExecutor:
-            self.close()
-            self.worker = self._pool()
-            raise Unavailable("A recorder process ended. Its photos stay queued.") from None
+        except CropclaimError:
+            raise
+        except BrokenExecutor as error:
+            self._restart()
+            raise BatchFailed("A commit process crashed.") from error
+        except Exception as error:
+            raise BatchFailed("A commit failed.") from error
 
 
-def _start_recorder(settings: Settings, logs_as_service: bool) -> None:
-    configure_logs(settings.log_format, logs_as_service)
-
-
-def _record(settings: Settings, worker: str, results: Results, fingerprints: Fingerprints) -> int:
-    return _recorder(settings).record(worker, results, fingerprints)
+def _commit(settings: Settings, worker: str, results: Results) -> int:
+    return _committer(settings).commit(worker, results)
 
 
 @cache
-def _recorder(settings: Settings) -> Committer:
+def _committer(settings: Settings) -> Committer:
     return Committer(open_database(settings))

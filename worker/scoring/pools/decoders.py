@@ -9,15 +9,11 @@ from more_itertools import chunked
 from schemas.errors import CropclaimError
 from schemas.settings import Settings
 from worker.inference.loading import LoadedPhoto
-from worker.scoring.pools.fetching import FETCHES_AT_ONCE, Address, fetch_and_load, start_decoder
-from worker.scoring.pools.processes import SPAWN, Pool, usable_cores
+from worker.scoring.pools.fetching import FETCHES_AT_ONCE, fetch_and_load, start_decoder
+from worker.scoring.pools.processes import SPAWN, TIMEOUT_SECONDS, BatchFailed, Pool, usable_cores
+from worker.storage.base import Address
 
-PATIENCE_SECONDS = 120
 Pending = list[Future[list[LoadedPhoto | CropclaimError]]]
-
-
-class DecoderCrash(Exception):
-    pass
 
 
 class Decoders:
@@ -30,29 +26,32 @@ class Decoders:
         self.pool = Pool(self.count, start_decoder, SPAWN.Semaphore(self.settings.gpu_decoders))
 
     def check(self) -> None:
-        """A pool that cannot even start must not be blamed on photos."""
-        try:
-            for greeting in self.pool.greetings:
-                greeting.result(PATIENCE_SECONDS)
-        except (BrokenExecutor, TimeoutError):
+        """Fails if the pool cannot even start, which must not be blamed on photos."""
+        if not self.pool.has_started():
             self.restart()
-            raise CropclaimError("The decoder processes do not start. Their own error is printed above.") from None
+            raise CropclaimError("The decoder processes do not start. Their own error is printed above.")
 
     def submit(self, addresses: Sequence[Address], sizes: Sequence[int], gpu: str | None = None) -> Pending:
-        """`gpu` is the device on which some of the decoders may decode."""
+        """Starts fetching and decoding photos. `gpu` is the device on which some of the decoders may decode."""
         each = min(FETCHES_AT_ONCE, math.ceil(len(addresses) / self.count))
         try:
             return [
                 self.pool.submit(fetch_and_load, self.settings, some, sizes, gpu) for some in chunked(addresses, each)
             ]
-        except BrokenExecutor:
-            raise DecoderCrash from None
+        except BrokenExecutor as error:
+            self.restart()
+            raise BatchFailed("A decoder crashed.") from error
 
     def collect(self, pending: Pending) -> list[LoadedPhoto | CropclaimError]:
         try:
-            return [photo for future in pending for photo in future.result(PATIENCE_SECONDS)]
+            return [photo for future in pending for photo in future.result(TIMEOUT_SECONDS)]
         except Exception as error:
-            raise DecoderCrash from error
+            self.restart()
+            raise BatchFailed("A decoder crashed or hung.") from error
+
+    def load(self, addresses: Sequence[Address], sizes: Sequence[int]) -> list[LoadedPhoto | CropclaimError]:
+        self.check()
+        return self.collect(self.submit(addresses, sizes))
 
     def restart(self) -> None:
         self.close()

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from multiprocessing.synchronize import Semaphore
-from typing import NamedTuple
 
 from PIL import Image
 
@@ -19,18 +18,11 @@ from worker.inference.loading import LEAST_DECODED, LoadedPhoto, load_photo
 from worker.inference.outcome import unreadable
 from worker.scoring.pools.gpu_share import GpuShare
 from worker.scoring.pools.processes import limit_memory
-from worker.storage.base import Gone
+from worker.storage.base import Address, Gone
 from worker.storage.sources import S3, open_bucket
 
 FETCHES_AT_ONCE = 16
 GPU_SHARE = GpuShare()
-
-
-class Address(NamedTuple):
-    bucket: str
-    key: str
-    version: str
-    size: int
 
 
 def fetch(settings: Settings, address: Address) -> bytes:
@@ -41,7 +33,7 @@ def fetch(settings: Settings, address: Address) -> bytes:
 def fetch_and_load(
     settings: Settings, addresses: Sequence[Address], sizes: Sequence[int], gpu: str | None
 ) -> list[LoadedPhoto | CropclaimError]:
-    """An error in place of a photo is `Gone`, or says why the store cannot be reached."""
+    """Fetches and decodes photos. An error in place of a photo is `Gone`, or says why the store cannot be reached."""
     # Reading ahead hides a network's latency. A disk has too little to pay for threads.
     reads: list[Callable[[], bytes]] = [
         _fetchers().submit(fetch, settings, one).result if one.bucket.startswith(S3) else partial(fetch, settings, one)

@@ -7,25 +7,39 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 # Not fork: a scorer has threads, database connections and perhaps a GPU.
 SPAWN = multiprocessing.get_context("spawn")
+TIMEOUT_SECONDS = 120
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class BatchFailed(Exception):
+    """A step of scoring failed in a way that any photo in hand may have caused."""
+
+
 class Pool(ProcessPoolExecutor):
-    """Starts all its processes at once, each with `start(*arguments)`."""
+    """A pool that starts all its processes at once, each with `start(*arguments)`."""
 
     def __init__(self, count: int, start: Callable[..., None], *arguments: Any) -> None:
         super().__init__(count, SPAWN, _start_helper, (start, arguments))
-        self.greetings = [self.submit(os.getpid) for _ in range(count)]
+        self.started = [self.submit(os.getpid) for _ in range(count)]
+
+    def has_started(self) -> bool:
+        """Waits for every process to start, and says whether all did."""
+        try:
+            for process in self.started:
+                process.result(TIMEOUT_SECONDS)
+        except (BrokenExecutor, TimeoutError):
+            return False
+        return True
 
     def kill(self) -> None:
         # ProcessPoolExecutor has no public way to stop a hung process before Python 3.14.

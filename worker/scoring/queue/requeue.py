@@ -9,14 +9,18 @@ from sqlalchemy import Connection
 from schemas.labels import UNSETTLED, PhotoState, StorageState
 from schemas.tables.claims import claims
 from schemas.tables.ledger import SCORED_AGAIN, decisions, photos
-from worker.claims.context import load_claims
+from worker.claims.queries import lock_claims
 from worker.claims.refresh import refresh_claims
 from worker.db.database import Database, in_values
-from worker.scoring.queue.leases import FAILED, WAITING, Scope
+from worker.db.photo_queries import FAILED, LATEST_DECISION, WAITING
+from worker.scoring.queue.leases import Scope
 
 
 def retry_failed(db: Database, scope: Scope) -> int:
-    """Leaves out versions that are known to be gone: they come back by themselves if their file does."""
+    """Queues the failed photos in `scope` again, and counts them.
+
+    Leaves out versions that are known to be gone: they come back by themselves if their file does.
+    """
     return _requeue(db, sa.and_(scope, FAILED), None)
 
 
@@ -25,7 +29,7 @@ def rescore(db: Database, scope: Scope, bundle: str, pin: str | None) -> int:
     with db.write() as connection:
         unpinned = photos.c.bundle.is_distinct_from(pin)
         connection.execute(photos.update().where(WAITING, scope, unpinned).values(bundle=pin, leased_by=None))
-    by_other = sa.exists().where(decisions.c.id == photos.c.decision_id, decisions.c.bundle != bundle)
+    by_other = sa.exists().where(LATEST_DECISION, decisions.c.bundle != bundle)
     return _requeue(db, sa.and_(scope, photos.c.state == PhotoState.DECIDED, by_other), {"bundle": pin})
 
 
@@ -42,7 +46,7 @@ def _requeue(db: Database, chosen: Scope, values: dict[str, str | None] | None) 
     def some(connection: Connection, ids: list[int]) -> int:
         these = sa.and_(in_values(connection, photos.c.id, ids), chosen)
         claim_ids = set(connection.scalars(sa.select(photos.c.claim_id).where(these)))
-        load_claims(connection, claim_ids, lock=True)
+        lock_claims(connection, claim_ids)
         again = SCORED_AGAIN | (values or {})
         count = connection.execute(photos.update().where(these).values(again)).rowcount
         refresh_claims(connection, claim_ids)

@@ -1,0 +1,60 @@
+"""What commit 263b29a stored, in schema 0002 and bundle format 2, still opens whole. write.py made the files."""
+
+import csv
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg2
+import pytest
+
+from tests.support.ledger import Ledger
+from worker.db.database import SQLITE_FILE
+
+HERE = Path(__file__).parent
+
+pytestmark = pytest.mark.slow
+
+
+def restore(product):
+    url = product.env.get("CROPCLAIM_DATABASE_URL")
+    saved = json.loads(gzip.decompress((HERE / f"{'postgres' if url else 'sqlite'}.json.gz").read_bytes()))
+    if url:
+        with closing(psycopg2.connect(url)) as connection, connection:
+            connection.cursor().execute(saved["script"])
+    else:
+        product.settings.home.mkdir()
+        with closing(sqlite3.connect(product.settings.home / SQLITE_FILE)) as connection:
+            connection.executescript(saved["script"])
+    return {rows: list(csv.DictReader(text.splitlines())) for rows, text in saved["exports"].items()}
+
+
+def test_a_released_ledger_keeps_its_rows_and_its_active_bundle(any_database):
+    product = any_database.configure(default_model="field")
+    exported = restore(product)
+    for rows, before in exported.items():
+        now = csv.DictReader(product.run("export", "--rows", rows).splitlines())
+        assert len(before) >= 5 and [{name: row[name] for name in before[0]} for row in now] == before
+    assert [bundle["name"] for bundle in product.json("model", "list")] == [exported["photos"][0]["model"]]
+
+    ledger = Ledger(product.db, product.settings)
+    ledger.answer(ledger.user("another"), "queued", "damaged")
+    product.run("pay", "batch.csv")
+    assert [row["claim"] for row in csv.DictReader((product.folder / "batch.csv").read_text().splitlines())] == [
+        "queued"
+    ]
+
+
+def test_a_released_bundle_keeps_its_name_and_its_answers(product):
+    assert json.loads((HERE / "bundle/manifest.json").read_text())["format"] == 2
+    rows = product.configure(runtime="float32").score(HERE / "photos", "--model", HERE / "bundle")
+    for photo, before in json.loads((HERE / "scores.json").read_text()).items():
+        assert float(rows[photo]["p_damaged"]) == pytest.approx(float(before.pop("p_damaged")), abs=1e-3)
+        assert {name: rows[photo][name] for name in before} == before
+
+
+def test_a_released_bundle_can_be_taught_more(product, training_table):
+    made = product.json("train", training_table, "--model", HERE / "bundle", "--out", "taught")
+    assert set(made["crops"]) == {"bean", "maize"} and made["metrics"]["val"]["accuracy_without_abstention"] > 0.7

@@ -1,0 +1,48 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from schemas.errors import Conflict
+
+
+def test_next_gives_the_earliest_deadline_then_the_likeliest_covered_loss(ledger, later):
+    user = ledger.user("a")
+    ledger.add({"yesterday/1.jpg": 0.01})
+    later(days=1)
+    ledger.add({"mild/1.jpg": 0.7, "grave/1.jpg": 0.99})
+    ledger.add({"weedy/1.jpg": 0.999}, cause="weeds")
+    for name in ("yesterday", "grave", "mild", "weedy"):
+        assert ledger.next(user) == ledger.next(user) == ledger.claim(name).id
+        ledger.answer(user, name, "healthy")
+    assert ledger.next(user) is None
+
+
+def test_two_people_never_hold_one_claim_until_its_lock_expires(ledger, later):
+    people = [ledger.user(f"u{i}") for i in range(8)]
+    ledger.add({f"c{i}/1.jpg": 0.9 for i in range(6)})
+    with ThreadPoolExecutor(8) as pool:
+        taken = list(pool.map(ledger.next, people))
+    assert len(set(taken) - {None}) == 6 and taken.count(None) == 2
+    idle = people[taken.index(None)]
+    with pytest.raises(Conflict, match="is reviewing"):
+        ledger.answer(idle, "c0", "healthy")
+    later(minutes=16)
+    assert ledger.next(idle)
+
+
+def test_a_claim_lined_up_for_one_person_goes_to_another_who_has_nothing(ledger):
+    one, other = ledger.user("a"), ledger.user("b")
+    ledger.add({"x/1.jpg": 0.9, "y/1.jpg": 0.8})
+    assert [ledger.next(one), ledger.next(one, reserve=True), ledger.next(other)] == [ledger.claim(n).id for n in "xyy"]
+
+
+def test_the_order_of_audits_owes_nothing_to_their_scores(ledger):
+    import numpy as np
+
+    ledger.policy(audit_share=1)
+    ledger.complete({f"c{i}": i / 200 for i in range(200)}, photos=1)
+    rows = ledger.sql(
+        "SELECT c.score, q.rank, q.reason, q.crop, q.deadline FROM review_queue q JOIN claims c ON c.id = q.claim_id"
+    )
+    assert len({row[2:] for row in rows}) == 1
+    assert abs(np.corrcoef([row[:2] for row in rows], rowvar=False)[0, 1]) < 0.35

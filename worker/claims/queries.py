@@ -1,0 +1,120 @@
+"""Loads and locks claims, many at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from schemas.errors import NotFound
+from schemas.labels import CONCLUSIVE
+from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, QueueRow
+from schemas.tables.claims import appeals, assessments, claims, retractions, review_queue
+from schemas.tables.governance import audits
+from schemas.tables.ledger import copies, decisions, manifest_rows, photos
+from worker.claims.context import ClaimContext, ClaimPhoto, ListedRow
+from worker.db.database import TAU_LOCK, Query, in_values, lock
+from worker.db.photo_queries import PHOTOS_WITH_DECISION, is_usable
+from worker.db.rows import fetch_all, select_row
+from worker.policy.current import active_rules
+from worker.policy.rules import ActiveRules
+
+OfClaim = TypeVar("OfClaim", ClaimPhoto, ListedRow, AssessmentRow, AppealRow)
+
+_other = photos.alias("other")
+_has_copy_in_another_claim = sa.exists().where(
+    copies.c.photo_id == photos.c.id, _other.c.id == copies.c.other_id, _other.c.claim_id != photos.c.claim_id
+)
+CLAIM_PHOTOS = (
+    select_row(
+        ClaimPhoto,
+        photos,
+        decisions,
+        bundle=decisions.c.bundle,
+        reused=_has_copy_in_another_claim,
+        is_usable=is_usable(),
+    )
+    .select_from(PHOTOS_WITH_DECISION)
+    .order_by(photos.c.id)
+)
+NOT_RETRACTED = ~sa.exists().where(retractions.c.assessment_id == assessments.c.id)
+UNRETRACTED_ASSESSMENTS = sa.select(assessments).where(NOT_RETRACTED).order_by(assessments.c.id)
+
+
+def lock_claims(connection: Connection, ids: Collection[int]) -> None:
+    """Locks claims until the transaction ends. Whoever changes a claim or its photos does this first."""
+    lock(connection, TAU_LOCK, shared=True)
+    # In order of id, so that two writers do not wait for each other.
+    chosen = sa.select(claims.c.id).where(in_values(connection, claims.c.id, ids)).order_by(claims.c.id)
+    connection.execute(chosen.with_for_update(key_share=True)).all()
+
+
+def load_claims(connection: Connection, ids: Collection[int]) -> list[ClaimRow]:
+    chosen = sa.select(claims).where(in_values(connection, claims.c.id, ids))
+    return fetch_all(connection, ClaimRow, chosen.order_by(claims.c.id))
+
+
+def load_claim(connection: Connection, claim_id: int) -> ClaimRow:
+    if not (found := load_claims(connection, [claim_id])):
+        raise NotFound(f"There is no claim {claim_id}.")
+    return found[0]
+
+
+def load_context(connection: Connection, claim_id: int) -> ClaimContext:
+    return load_contexts(connection, [load_claim(connection, claim_id)], active_rules(connection))[0]
+
+
+def lock_context(connection: Connection, claim_id: int) -> ClaimContext:
+    """Locks a claim, and loads it as it then is."""
+    lock_claims(connection, [claim_id])
+    return load_context(connection, claim_id)
+
+
+def load_contexts(connection: Connection, found: Sequence[ClaimRow], rules: ActiveRules) -> list[ClaimContext]:
+    ids = [claim.id for claim in found]
+
+    def by_claim(kind: type[OfClaim], table: sa.Table, query: Query) -> dict[int, list[OfClaim]]:
+        grouped = defaultdict(list)
+        for row in fetch_all(connection, kind, query.where(in_values(connection, table.c.claim_id, ids))):
+            grouped[row.claim_id].append(row)
+        return grouped
+
+    photos_of = by_claim(ClaimPhoto, photos, CLAIM_PHOTOS)
+    rows_of = by_claim(ListedRow, manifest_rows, select_row(ListedRow, manifest_rows))
+    assessments_of = by_claim(AssessmentRow, assessments, UNRETRACTED_ASSESSMENTS)
+    appeals_of = by_claim(AppealRow, appeals, sa.select(appeals).order_by(appeals.c.id))
+    queued = sa.select(review_queue).where(in_values(connection, review_queue.c.claim_id, ids))
+    queue_row_of = {row.claim_id: row for row in fetch_all(connection, QueueRow, queued)}
+    audit_of = audits_by_claim(connection, ids)
+    return [
+        ClaimContext(
+            rules=rules,
+            claim=claim,
+            all_photos=photos_of[claim.id],
+            manifest_rows=rows_of[claim.id],
+            assessments=assessments_of[claim.id],
+            appeals=appeals_of[claim.id],
+            audit=audit_of.get(claim.id),
+            queued=queue_row_of.get(claim.id),
+        )
+        for claim in found
+    ]
+
+
+def audits_by_claim(connection: Connection, claim_ids: Collection[int]) -> dict[int, AuditRow]:
+    drawn = sa.select(audits).where(in_values(connection, audits.c.claim_id, claim_ids))
+    return {audit.claim_id: audit for audit in fetch_all(connection, AuditRow, drawn)}
+
+
+def audit_answers(connection: Connection, claim_ids: Query) -> dict[int, AssessmentRow]:
+    """The label of each of these claims' audits, which is its first conclusive blind answer."""
+    blind = (assessments.c.blind, assessments.c.finding.in_(CONCLUSIVE), assessments.c.claim_id.in_(claim_ids))
+    answers = fetch_all(connection, AssessmentRow, UNRETRACTED_ASSESSMENTS.where(*blind))
+    return {answer.claim_id: answer for answer in reversed(answers)}
+
+
+def claims_with_copies(connection: Connection, photo_ids: Collection[int]) -> set[int]:
+    """The claims that hold a copy of any of these photos."""
+    holders = sa.select(photos.c.claim_id).join(copies, copies.c.other_id == photos.c.id)
+    return set(connection.scalars(holders.where(in_values(connection, copies.c.photo_id, photo_ids))))

@@ -1,0 +1,51 @@
+"""The joins and conditions on photos that many queries share."""
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from schemas.labels import Outcome, PhotoState, StorageState
+from schemas.tables.ledger import decisions, photos
+from worker.db.database import Query
+from worker.db.rows import select_row
+
+# Joins a photo to its last decision, which stays while the photo waits to be scored again.
+LATEST_DECISION = decisions.c.id == photos.c.decision_id
+# Every photo, with the decision that holds now. One that waits or has failed has none.
+PHOTOS_WITH_DECISION = photos.outerjoin(decisions, LATEST_DECISION & (photos.c.state == PhotoState.DECIDED.value))
+
+# Literal, not bound: a database uses a partial index only where it can see the index's own condition.
+WAITING = sa.text("photos.state = 'waiting'")
+FAILED = sa.text("photos.state = 'failed'")
+
+
+class DecidedPhoto(NamedTuple):
+    """A photo with one of its decisions: enough to show it, pack it or score it again."""
+
+    id: int
+    claim_id: int
+    bucket: str
+    key: str
+    presence: StorageState
+    decision_id: int
+    sha256: str | None
+    bundle: str
+    tau: float
+    insured_crop: str | None
+    outcome: Outcome
+    p_damaged: float | None
+    crop: str | None
+    condition: str | None
+    embedding: bytes | None
+
+
+def select_decided_photos(every_decision: bool = False) -> Query:
+    """Selects `DecidedPhoto` rows, each with its photo's latest decision unless `every_decision` is wanted."""
+    joined = photos.join(decisions) if every_decision else photos.join(decisions, LATEST_DECISION)
+    columns = select_row(DecidedPhoto, photos, decisions, decision_id=decisions.c.id, bundle=decisions.c.bundle)
+    return columns.select_from(joined)
+
+
+def is_usable(table: sa.Table = decisions) -> sa.ColumnElement[bool]:
+    """Whether the photo of a decision was good enough to get a score."""
+    return table.c.p_damaged.is_not(None)

@@ -1,0 +1,1 @@
+"""The periodic jobs: what each does, how often, and the record of its runs."""
