@@ -22,7 +22,7 @@ test: .venv/installed-test
 test-fast: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/lint-imports
-	$(BIN)/pytest --quiet -m "not slow"
+	$(BIN)/pytest --quiet --numprocesses auto -m "not slow"
 
 benchmarks: .venv/installed-test
 	tests/support/install-servers.sh

@@ -48,7 +48,7 @@ services:
     image: redis:8.8.0
     user: redis
     restart: unless-stopped
-    # Messages are only wake-ups, so nothing is saved.
+    # The ledger holds the work, so nothing is saved.
     command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?run make secrets}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?run make secrets}

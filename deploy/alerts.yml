@@ -10,6 +10,9 @@ groups:
         expr: cropclaim_workers == 0
         for: 3m
         annotations: {summary: No worker is alive and making progress.}
+      - alert: JobsStopped
+        expr: cropclaim_job_age_seconds{job_name="settle_claims"} > 300
+        annotations: {summary: "No periodic job runs. Check beat, and that a worker takes the maintenance queue."}
       - alert: PhotosWaiting
         expr: cropclaim_oldest_waiting_seconds > 1800
         for: 10m
@@ -22,4 +25,4 @@ groups:
         annotations: {summary: A claim has waited a week for an agronomist.}
       - alert: SupervisorNeeded
         expr: cropclaim_alerts > 0
-        annotations: {summary: "The dashboard shows drift, a lapsing or revoked certificate, or a backlog."}
+        annotations: {summary: "The dashboard shows drift, a lapsing or revoked certificate, a backlog or a failed job."}

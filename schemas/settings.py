@@ -1,4 +1,4 @@
-"""Where things are. Read from CROPCLAIM_* environment variables; docs/settings.md explains each."""
+"""Where things are. Read from CROPCLAIM_* environment variables; docs/reference.md explains each."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self

@@ -46,6 +46,8 @@ app.conf.update(
     worker_concurrency=len(scheduled_calls(settings)) + 2,
     # With a limit, one acknowledgement lost in a Redis restart stops the worker consuming for good.
     worker_prefetch_multiplier=0,
+    # No task is acknowledged late, so this only silences a warning about Celery 6.
+    worker_cancel_long_running_tasks_on_connection_loss=True,
     worker_send_task_events=True,
     worker_redirect_stdouts=False,
     beat_scheduler="celery.beat:Scheduler",
@@ -62,6 +64,8 @@ def _set_up_logging(loglevel: int, logfile: str | None, **_: Any) -> None:
 def _start_beat(**_: Any) -> None:
     with _ending_on_error():
         check_broker(settings)
+    # Beat reads no result, and would otherwise hold a subscription to each.
+    app.conf.result_backend = None
 
 
 def _start_worker(**_: Any) -> None:

@@ -33,6 +33,7 @@ class Drill:
         with self.relay:
             self.workers = [worker for command in WORKERS for worker in self.product.workers(1, *command)]
             self.beats = [self.product.start("beat"), self.product.start("celery", "beat")]
+            eventually(lambda: self.product.count("job_runs WHERE finished_at IS NOT NULL") == 6, what="each job")
             for number, fault in enumerate(faults, 1):
                 # Held back until the wave is in the bucket, so that the fault strikes in the middle of work.
                 self.signal(self.workers, signal.SIGSTOP)

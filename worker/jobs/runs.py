@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 Result = dict[str, int]
 
 # A run that failed, or died with its process, is repeated this soon however long its period is.
-AFTER_FAILURE_SECONDS = 60
+AFTER_FAILURE_SECONDS = 20
 # One beat's messages arrive not quite a period apart, and none of them may be taken for a second beat's.
 EARLY_SHARE, MOST_EARLY_SECONDS = 0.2, 5
 FORGOTTEN_AFTER = timedelta(days=1)

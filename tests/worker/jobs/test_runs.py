@@ -66,12 +66,12 @@ def test_by_hand_a_job_runs_early_but_never_beside_itself(ledger):
     assert [run(ledger, call, when_due=False) for _ in range(2)] == [{"inner_ran": 0}] * 2
 
 
-def test_a_failed_run_shows_its_cause_and_is_repeated_within_minutes(ledger):
+def test_a_failed_run_shows_its_cause_and_is_repeated_soon(ledger):
     with pytest.raises(Unavailable):
         run(ledger, FAILING)
     (shown,) = ledger.do(job_statuses)
     assert (shown.state, shown.error, is_due(ledger.db, FAILING)) == ("failed", "The store is away.", False)
-    age(ledger, 61)
+    age(ledger, 21)
     assert is_due(ledger.db, FAILING)
 
 
