@@ -18,6 +18,7 @@ from schemas.settings import Settings
 from schemas.tables.ledger import photos
 from worker.calibration.rule import certify
 from worker.calibration.versions import evidence_for
+from worker.claims.queries import load_claim
 from worker.db.activity import log_activity
 from worker.db.database import Database
 from worker.db.photo_queries import DecidedPhoto, select_decided_photos
@@ -30,11 +31,12 @@ from worker.storage.photos import stored_bytes
 SUMS, STORY = "SHA256SUMS", "claim.json"
 
 
-def write_pack(db: Database, settings: Settings, story: dict[str, Any], path: Path, author: str) -> None:
+def write_pack(db: Database, settings: Settings, story: dict[str, Any], path: Path, author: str) -> list[str]:
+    """Writes a claim's pack, and returns the names of the photos that could not be had."""
     claim_id = story["claim"]["claim_id"]
     query = select_decided_photos().where(photos.c.claim_id == claim_id).order_by(photos.c.id)
     with db.read() as connection:
-        scored = fetch_all(connection, DecidedPhoto, query)
+        scored, erased = fetch_all(connection, DecidedPhoto, query), load_claim(connection, claim_id).erased
         content: dict[str, Any] = story | {"photos": [], "certificate": evidence_for(connection, claim_id)}
     sums = []
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as pack:
@@ -46,8 +48,8 @@ def write_pack(db: Database, settings: Settings, story: dict[str, Any], path: Pa
 
         for photo in scored:
             name = posixpath.basename(photo.key)
-            entry = {"name": name, "sha256": photo.sha256, "file": None, "preview": None}
-            if data := stored_bytes(settings, photo):
+            entry = {"name": name, "sha256": photo.sha256, "file": None, "preview": None, "erased": erased}
+            if data := stored_bytes(db, settings, photo.id):
                 # A file that is no picture keeps no suffix by which a browser would open it.
                 readable = photo.outcome != Outcome.UNREADABLE
                 safe_name = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-80:] + ("" if readable else ".bin")
@@ -62,6 +64,7 @@ def write_pack(db: Database, settings: Settings, story: dict[str, Any], path: Pa
         pack.writestr(SUMS, "".join(sums))
     with db.write() as connection:
         log_activity(connection, author, "evidence pack", f"claim #{claim_id}, SHA-256 {_digest(path)}")
+    return [photo["name"] for photo in content["photos"] if not photo["file"] and not erased]
 
 
 def verify_pack(path: Path) -> dict[str, Any]:
@@ -95,7 +98,11 @@ def _check_photos(story: dict[str, Any], found: dict[str, str]) -> str:
     included = [photo["file"] for photo in story["photos"] if photo["file"]]
     if wrong := [name for name in included if found.get(name) not in decided]:
         raise BadInput(f"The pack was altered: {wrong[0]} is not a photo that was scored.")
-    return f"{len(included)} of {len(story['photos'])} photos are included, and are the very files that were scored."
+    # A pack says so where a photo was erased. Any other that it lacks is evidence that was lost.
+    if missing := [photo["name"] for photo in story["photos"] if not photo["file"] and not photo.get("erased")]:
+        raise BadInput(f"The pack is incomplete: it lacks {len(missing)} of its photos, such as {missing[0]}.")
+    erased = "" if len(included) == len(story["photos"]) else " The others were erased."
+    return f"{len(included)} of {len(story['photos'])} photos are included, and are the very files scored.{erased}"
 
 
 def _check_certificate(story: dict[str, Any]) -> list[str]:

@@ -7,14 +7,17 @@ from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
+from cropclaim.cli.common import author
 from schemas.settings import Settings
 from schemas.tables.ledger import photos
 from worker.broker import check_broker, wake_workers
 from worker.db.database import Database
 from worker.inference.runtimes import require_networks
-from worker.intake.importing import import_manifest, mismatches
-from worker.intake.listing import in_source, list_source
+from worker.intake.importing import Sender
+from worker.intake.listing import list_source
 from worker.intake.manifest import ClaimManifest
+from worker.intake.mismatches import mismatches
+from worker.intake.places import in_source
 from worker.intake.surveys import export_in, read_manifest
 from worker.policy import registry
 from worker.policy.bundle_roles import bundle_in_role
@@ -22,22 +25,20 @@ from worker.progress import stderr
 from worker.reports.summary import source_summary
 from worker.scoring import run
 from worker.scoring.queue.requeue import rescore
-from worker.storage.sources import Source, open_bucket
+from worker.storage.sources import Source
 
 
 def import_source(
     db: Database, settings: Settings, source: Source, manifest: ClaimManifest | None, pin: str | None = None
 ) -> dict[str, Any]:
-    # A wrong bucket is refused before its manifest is stored.
-    next(open_bucket(source.bucket, settings).files(source.prefix), None)
     if manifest is None and (export := export_in(source)):
         manifest = read_manifest(export)
-    # The manifest goes first, so that no photo is ever judged as part of the wrong claim.
-    if manifest:
-        import_manifest(db, source, manifest)
+    sent = (manifest, Sender(author())) if manifest else None
     with _progress() as progress:
         task = progress.add_task("Listing photos", total=None)
-        listing = list_source(db, settings, source, pin, lambda so_far: progress.update(task, completed=so_far.photos))
+        listing = list_source(
+            db, settings, source, pin, lambda so_far: progress.update(task, completed=so_far.photos), sent
+        )
     if listing.new and run.uses_workers(settings, source):
         wake_workers(settings)
     with db.read() as connection:

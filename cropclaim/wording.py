@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from schemas.amounts import money
+
 if TYPE_CHECKING:
+    from schemas.payments import Total
     from schemas.reports import JobStatus
 
 
@@ -36,3 +39,12 @@ def several(number: int, noun: str) -> str:
 
 def job_result(job: "JobStatus") -> str:
     return job.error or ", ".join(f"{spoken(name)} {number:,}" for name, number in (job.result or {}).items())
+
+
+def total_in_words(total: "Total") -> str:
+    parts = []
+    if with_amount := total.claims - total.without_amount:
+        parts.append(f"{money(total.amount, total.currency)} to {several(with_amount, 'claim')}")
+    if total.without_amount:
+        parts.append(f"{several(total.without_amount, 'claim')} with no sum insured, and so no amount")
+    return ", and ".join(parts) + "."

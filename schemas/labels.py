@@ -75,6 +75,7 @@ class ClaimStatus(StrEnum):
 
 
 UNSETTLED = (ClaimStatus.OPEN, ClaimStatus.IN_REVIEW)
+SETTLED = (ClaimStatus.ASSESSED, ClaimStatus.NO_DAMAGE_FOUND)
 
 
 class Task(StrEnum):
@@ -95,6 +96,40 @@ class Finding(StrEnum):
 
 
 CONCLUSIVE = (Finding.HEALTHY, Finding.DAMAGED)
+
+
+class PaymentState(StrEnum):
+    PENDING = "pending"
+    NOTHING_DUE = "nothing_due"
+    DUE = "due"
+    HELD = "held"
+    PAID = "paid"
+    OVERPAID = "overpaid"
+    NOT_PAYABLE = "not_payable"
+
+
+class PaymentDecision(StrEnum):
+    """What a supervisor decided about paying a claim. The latest holds."""
+
+    HOLD = "hold"
+    NOT_PAYABLE = "not_payable"
+    RELEASE = "release"
+
+
+class LinkKind(StrEnum):
+    """What links two claims."""
+
+    SPLIT = "split"
+    MERGE = "merge"
+    # They may be one claim that was entered twice.
+    DOUBLE = "double"
+
+
+class Ruling(StrEnum):
+    """What a supervisor decided about two claims that are held for each other."""
+
+    ONE_CLAIM = "one_claim"
+    BOTH_STAND = "both_stand"
 
 
 class Role(StrEnum):
@@ -129,6 +164,11 @@ def normalise(label: str) -> str:
     """The form in which two spellings of one name compare equal: its letters, marks and digits, in lower case."""
     plain = unicodedata.normalize("NFKC", label).casefold()
     return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split())
+
+
+def name_key(name: str) -> str:
+    """The form in which names of claims, plots and farmers are compared: without case, Unicode form or outer spaces."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 def is_healthy(condition: str) -> bool:

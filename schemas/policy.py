@@ -3,9 +3,9 @@
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
-from schemas.labels import normalise
+from schemas.terms import Terms
 
 
 def _in_order(season: tuple[date, date]) -> tuple[date, date]:
@@ -14,12 +14,11 @@ def _in_order(season: tuple[date, date]) -> tuple[date, date]:
     return season
 
 
-class Policy(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class Policy(Terms):
+    """The programme's rules. Its terms are those of every season that has none of its own."""
 
     quiet_days: float = Field(14, ge=0, le=365, description="Days without a new photo until a claim is complete")
     review_days: int = Field(7, ge=0, le=365, description="Days from entering the queue to a claim's deadline")
-    uncovered_perils: list[str] = Field(["weeds"], description="Causes that are not paid for; all others are covered")
     second_opinion_share: float = Field(
         0.05, ge=0, le=1, description="Share of assessments that a second person redoes"
     )
@@ -44,5 +43,6 @@ class Policy(BaseModel):
     review_minutes: float = Field(2, gt=0, le=600, description="Minutes that one review takes")
     weekly_hours: float = Field(40, gt=0, description="Agronomist-hours available in a week")
 
-    def covers(self, cause: str | None) -> bool:
-        return normalise(cause or "") not in map(normalise, self.uncovered_perils)
+    @property
+    def terms(self) -> Terms:
+        return Terms(**self.model_dump(include=set(Terms.model_fields)))

@@ -7,6 +7,8 @@ from schemas.labels import Flag
 
 class Reason(StrEnum):
     EMPTY = "empty"
+    ENROLLED = "enrolled"
+    PHOTOS_MOVED = "photos_moved"
     SCORING = "scoring"
     NOT_COMPLETE = "not_complete"
     PHOTOS_MISSING = "photos_missing"
@@ -18,6 +20,8 @@ class Reason(StrEnum):
     UNCERTAIN = "uncertain"
     SOME_UNUSABLE = "some_unusable"
     NEW_EVIDENCE = "new_evidence"
+    REGROUPED = "regrouped"
+    LOSS_REPORTED = "loss_reported"
     STANDS_ALONE = "stands_alone"
     NO_CERTIFICATE = "no_certificate"
     ABOVE_TAU = "above_tau"
@@ -35,6 +39,8 @@ class Reason(StrEnum):
 
 REASON_WORDS: dict[str, str] = {
     Reason.EMPTY: "Its photos now belong to other claims.",
+    Reason.ENROLLED: "It is enrolled, and no photo has arrived yet.",
+    Reason.PHOTOS_MOVED: "Its photos now belong to another claim, which shows its findings and payments.",
     Reason.SCORING: "Photos are waiting to be scored.",
     Reason.NOT_COMPLETE: "No damage so far. More photos may still arrive.",
     Reason.PHOTOS_MISSING: "The manifest lists photos that have not arrived.",
@@ -46,6 +52,8 @@ REASON_WORDS: dict[str, str] = {
     Reason.UNCERTAIN: "The model is unsure about a photo.",
     Reason.SOME_UNUSABLE: "Some of its photos could not be judged.",
     Reason.NEW_EVIDENCE: "Its photos or flags changed after it was assessed.",
+    Reason.REGROUPED: "It was split from, or merged with, another claim.",
+    Reason.LOSS_REPORTED: "The farmer reported a loss.",
     Reason.STANDS_ALONE: "It is a lone photo that belongs to no known claim.",
     Reason.NO_CERTIFICATE: "It looks healthy, but no certificate covers claims like it yet.",
     Reason.ABOVE_TAU: "It looks healthy, but not clearly enough for its group's certificate.",

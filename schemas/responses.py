@@ -1,6 +1,5 @@
 """What the API answers to writes and small look-ups."""
 
-from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -26,6 +25,7 @@ class UploadReceipt(BaseModel):
     new: int
     skipped: list[str] = Field(description="The first files that are neither photos nor manifests.")
     rows_without_photo: int
+    erased: int = Field(description="Files and claims that were left out because they had been erased.")
     claims: list[ClaimName]
 
 
@@ -63,25 +63,3 @@ class SimilarPhoto(BaseModel):
 
 class HeatMap(BaseModel):
     grid: list[list[float]] | None = Field(description="Null until it is drawn, and empty if it cannot be.")
-
-
-class NewBatch(BaseModel):
-    batch: int | None = Field(description="Null if no claim is due.")
-
-
-class Payment(BaseModel):
-    batch: int
-    claim: str
-    claim_id: int
-    plot: str | None
-    farmer: str | None
-    season: str | None
-    insured_crop: str | None
-    region: str | None
-    submitter: str | None
-    crop: str | None
-    cause: str | None
-    stage: str | None
-    extent: int | None
-    assessed_at: datetime
-    assessed_by: str

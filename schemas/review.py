@@ -1,11 +1,12 @@
 """What reviewers and the insurer's systems send and receive."""
 
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from schemas.labels import ClaimStatus, Finding, Flag, Outcome, PhotoState, Route, Task, View, is_healthy
+from schemas.labels import ClaimStatus, Finding, Flag, Outcome, PaymentState, PhotoState, Route, Task, View, is_healthy
 from schemas.limits import NAME_CHARACTERS
 from schemas.reasons import Reason
 
@@ -41,12 +42,32 @@ class Label(Request):
         return self
 
 
+class Loss(Request):
+    cause: Annotated[Name, Field(min_length=1)]
+    extent: int | None = Field(None, ge=0, le=100)
+
+
 class NewAssessment(Label):
     evidence: Name = Field(
         description="The claim's `evidence` as it was seen. If it has changed, the answer is refused."
     )
     note: Note = ""
     photos: dict[RowId, Label] = Field({}, description="Labels of single photos, by photo id.")
+    other_causes: list[Loss] = Field([], max_length=10, description="Causes besides `cause`, each with its own extent.")
+    loss_date: date | None = Field(None, description="When the damage happened.")
+
+    @model_validator(mode="after")
+    def _extents_add_up(self) -> Self:
+        if self.finding != Finding.DAMAGED:
+            self.other_causes, self.loss_date = [], None
+        if any(is_healthy(loss.cause) for loss in self.other_causes):
+            raise ValueError("damage needs a cause")
+        extents = [self.extent, *(loss.extent for loss in self.other_causes)]
+        if self.other_causes and None in extents:
+            raise ValueError("with several causes, each needs its extent")
+        if sum(filter(None, extents)) > 100:
+            raise ValueError("the extents add up to more than 100")
+        return self
 
 
 class NewAppeal(Request):
@@ -69,7 +90,19 @@ class Assessment(BaseModel):
     cause: str | None
     stage: str | None
     extent: int | None
+    other_causes: list[Loss] = []
+    loss_date: date | None = None
     blind: bool
+
+
+class Account(BaseModel):
+    """What a claim is owed and was paid. Amounts are null where no sum insured is known."""
+
+    state: PaymentState
+    entitlement: Decimal | None = Field(description="What its assessment earns under its season's terms.")
+    paid: Decimal | None = Field(description="Without the transfers that were returned.")
+    due: Decimal | None = Field(description="The entitlement less what was paid. Negative for an overpayment.")
+    why_unpaid: str | None
 
 
 class Claim(BaseModel):
@@ -90,7 +123,14 @@ class Claim(BaseModel):
     region: str | None
     insured_crop: str | None
     submitter: str | None
+    farmer_name: str | None
+    payee: str | None
+    sum_insured: Decimal | None
+    currency: str | None
+    loss_reported: date | None
+    merged_into: int | None = Field(description="The claim that now has its photos and its payments.")
     assessment: Assessment | None
+    payment: Account | None
 
 
 class Decision(BaseModel):
@@ -143,7 +183,15 @@ class Impression(BaseModel):
     possible_causes: list[str]
 
 
+class RelatedClaim(BaseModel):
+    id: int
+    name: str
+    why: str
+    needs_ruling: bool
+
+
 class ClaimDetail(Claim):
+    related: list[RelatedClaim] = Field(description="The claims that it shares a photo, a plot or a history with.")
     evidence: str
     task: Task | None
     deadline: date | None

@@ -1,11 +1,25 @@
 """Rows of the tables, with their types. A test holds each against its table."""
 
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any, NamedTuple
 
-from schemas.labels import ClaimStatus, Finding, GroupedBy, Outcome, Role, Route, Task, View
+from schemas.labels import (
+    ClaimStatus,
+    Finding,
+    GroupedBy,
+    LinkKind,
+    Outcome,
+    PaymentDecision,
+    PaymentState,
+    Role,
+    Route,
+    Ruling,
+    Task,
+    View,
+)
 from schemas.reasons import Reason
-from schemas.review import Label
+from schemas.review import Label, Loss
 
 
 class ClaimRow(NamedTuple):
@@ -28,6 +42,15 @@ class ClaimRow(NamedTuple):
     longitude: float | None
     extra: dict[str, str] | None
     declared_complete: bool
+    farmer_name: str | None
+    payee: str | None
+    sum_insured: Decimal | None
+    currency: str | None
+    loss_reported: date | None
+    plot_key: str | None
+    enrolled: bool
+    merged_into: int | None
+    terms_id: int | None
     erased: bool
     status: ClaimStatus
     reason: Reason
@@ -42,6 +65,11 @@ class ClaimRow(NamedTuple):
     decided_under: int | None
     certificate_group: str | None
     assessment_id: int | None
+    payment: PaymentState
+    entitlement: Decimal | None
+    paid: Decimal | None
+    due: Decimal | None
+    why_unpaid: str | None
     refreshed_at: datetime | None
     feed_position: int | None
 
@@ -101,11 +129,18 @@ class AssessmentRow(NamedTuple):
     cause: str | None
     stage: str | None
     extent: int | None
+    other_causes: list[Loss]
+    loss_date: date | None
     photo_labels: dict[int, Label]
     photo_ids: list[int]
     model_finding: Finding | None
     model_cause: str | None
     model_confidence: float | None
+
+    @property
+    def losses(self) -> list[Loss]:
+        """Each cause that was found, with its extent."""
+        return [Loss(cause=self.cause, extent=self.extent), *self.other_causes] if self.cause else []
 
 
 class AppealRow(NamedTuple):
@@ -147,6 +182,46 @@ class QueueRow(NamedTuple):
         """The user who is reviewing the claim. A reservation or an expired lock holds nothing."""
         is_locked = not self.reserved and self.locked_until is not None and self.locked_until > now
         return self.locked_by if is_locked else None
+
+
+class ClaimChangeRow(NamedTuple):
+    id: int
+    claim_id: int
+    at: datetime
+    author: str
+    by_hand: bool
+    field: str
+    old: str | None
+    new: str | None
+
+
+class LinkRow(NamedTuple):
+    id: int
+    claim_id: int
+    other_id: int
+    kind: LinkKind
+    at: datetime
+
+
+class PaymentDecisionRow(NamedTuple):
+    id: int
+    claim_id: int
+    at: datetime
+    author: str
+    decision: PaymentDecision
+    reason: str
+
+
+class RulingRow(NamedTuple):
+    id: int
+    claim_id: int
+    other_id: int
+    at: datetime
+    author: str
+    ruling: Ruling
+    reason: str
+    last_photo_id: int
+    last_link_id: int
 
 
 class UserRow(NamedTuple):

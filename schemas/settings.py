@@ -22,6 +22,8 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(None, pattern=r"^s3://[^/]+")
     s3_endpoint_url: str | None = Field(None, pattern=r"^https?://")
 
+    keep_photos: bool = True
+
     watch: Annotated[tuple[str, ...], NoDecode] = ()
     listing_seconds: int = Field(300, ge=1)
     event_secret: SecretStr | None = Field(None, min_length=16)

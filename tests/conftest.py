@@ -7,6 +7,7 @@ from cropclaim.demo.season import draw_training_set
 from schemas.errors import Unavailable
 from tests.support import servers
 from tests.support.ledger import Ledger
+from tests.support.office import Office
 from tests.support.product import SHARED, Product
 from worker import clock
 from worker.inference.field_bundle import field_bundle
@@ -81,6 +82,11 @@ def ledger(any_database):
     made = Ledger(any_database.db, any_database.settings)
     made.policy(audit_share=1e-9, least_audit_share=1e-9, second_opinion_share=0)
     return made
+
+
+@pytest.fixture
+def office(any_database):
+    return Office(any_database)
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ def test_the_deployment_as_plain_processes_and_its_restore(product, postgres, re
         assert restored.run("export") == product.run("export")
         assert "the same" in restored.run("explain", "Plot 7", "--replay")
         restored.run("erase", "--farmer", "F", "--yes")
-    assert s3.client.list_objects_v2(Bucket="cropclaim", Prefix="uploads/")["KeyCount"] == 0
+    assert s3.client.list_objects_v2(Bucket="cropclaim", Prefix="photos/")["KeyCount"] == 1
 
 
 def test_the_wheel_works_outside_the_checkout(product, tmp_path):

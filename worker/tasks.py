@@ -11,15 +11,14 @@ from celery.worker import state as worker_state
 
 from schemas.errors import ModelBroken, Unavailable
 from schemas.settings import Settings
-from schemas.tables.ledger import photos
 from worker.broker import MAINTENANCE_QUEUE, SCORE_TASK, SCORING_QUEUE, wake_workers
-from worker.db.database import Database, open_database, starts_with
+from worker.db.database import Database, open_database
 from worker.jobs.catalogue import all_jobs
 from worker.jobs.runs import Call, Job, Result, alert_failure, run_job
 from worker.scoring.queue.heartbeat import live_workers
+from worker.scoring.queue.leases import ON_ANY_MACHINE
 from worker.scoring.scorer import Scorer
 from worker.scoring.turns import Turns
-from worker.storage.sources import S3
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +48,7 @@ class WorkerProcess:
         db = self.db
         if scoring:
             scorer = self.resources.enter_context(Scorer(db, self.settings, takes_messages=True))
-            # A folder is scored by the process that was given it: other machines cannot see it.
-            self.turns = Turns(scorer, starts_with(photos.c.bucket, S3), self.stopping)
+            self.turns = Turns(scorer, ON_ANY_MACHINE, self.stopping)
 
 
 def register_tasks(app: Celery, process: WorkerProcess) -> None:

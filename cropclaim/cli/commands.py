@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cropclaim.cli import bundles, learning, ledger, people, policy, scoring, services, tau
+from cropclaim.cli import bundles, claims, learning, ledger, payments, people, policy, scoring, services, tau, terms
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -21,7 +21,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "retry": ledger.retry,
     "explain": ledger.explain,
     "verify": ledger.verify,
-    "pay": ledger.pay,
+    "pay": payments.pay,
+    "batches": payments.batches,
+    "returned": payments.returned,
+    "report": payments.season_report,
     "erase": ledger.erase,
     "train": learning.train,
     "evaluate": learning.evaluate,
@@ -32,9 +35,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "migrate": services.migrate,
     "secrets": services.secrets,
 }
+GROUPS = {"claim": claims, "terms": terms, "model": bundles, "tau": tau, "policy": policy, "users": people}
 for name, command in COMMANDS.items():
     app.command(name, context_settings={"ignore_unknown_options": name in ("worker", "beat")})(command)
-for name, group in {"model": bundles, "tau": tau, "policy": policy, "users": people}.items():
+for name, group in GROUPS.items():
     app.add_typer(group.app, name=name, help=group.__doc__, no_args_is_help=True)
 
 

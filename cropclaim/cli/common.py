@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
+from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+ForExcel = Annotated[
+    bool, typer.Option("--excel", help="Mark a CSV file as UTF-8, so that Excel shows every name right.")
+]
+ClaimArgument = Annotated[str, typer.Argument(help="The claim's id, or # and its number.")]
 BundleOption = Annotated[
     str | None,
     typer.Option(
@@ -45,6 +50,15 @@ def connect(service: bool = False) -> tuple["Database", "Settings"]:
     return open_database(settings), settings
 
 
+def connect_settled() -> tuple["Database", "Settings"]:
+    """Connects, and first does what the settling job would, since no worker may be running."""
+    from worker.claims.refresh import refresh_due
+
+    db, settings = connect()
+    refresh_due(db)
+    return db, settings
+
+
 def author() -> str:
     try:
         return f"cli:{getpass.getuser()}"
@@ -71,7 +85,9 @@ def report(content: T, as_json: bool, show: Callable[[T], None]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """A date, a model or a NumPy number in a form that JSON can hold."""
+    """A date, an amount, a model or a NumPy number in a form that JSON can hold."""
+    if isinstance(value, Decimal):
+        return str(value)
     if isinstance(value, date):
         return value.isoformat()
     return value.model_dump() if hasattr(value, "model_dump") else value.item()

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from cropclaim.cli.common import AsJson, author, connect, counts, report, say, table
+from cropclaim.cli.common import (
+    AsJson,
+    ClaimArgument,
+    ForExcel,
+    author,
+    connect,
+    connect_settled,
+    counts,
+    report,
+    say,
+    table,
+)
 from cropclaim.wording import duration, job_result, percent, several, spoken
 from schemas.errors import BadInput
 from schemas.labels import ClaimStatus, Outcome, PhotoState
@@ -67,12 +78,13 @@ def export(
     flagged: Annotated[bool, typer.Option("--flagged")] = False,
     since: Day = None,
     until: Day = None,
+    for_excel: ForExcel = False,
     as_json: Annotated[bool, typer.Option("--json", help="JSON Lines on standard output.")] = False,
 ) -> None:
     """Write photo or claim rows, with filters."""
     from datetime import timedelta
 
-    from worker.intake.importing import unmatched_rows
+    from worker.intake.mismatches import unmatched_rows
     from worker.reports.rows import Filters, claim_rows, photo_rows
     from worker.spreadsheets.writing import write_csv, write_jsonl, write_table
     from worker.storage.sources import parse_source
@@ -81,7 +93,7 @@ def export(
     filters = Filters(
         parse_source(source) if source else None, claim, status, outcome, state, crop, region, season, flagged, *days
     )
-    with connect()[0].read() as connection:
+    with connect_settled()[0].read() as connection:
         if rows == "unmatched":
             found = connection.execute(unmatched_rows(filters.source))
             content: Any = (list(found.keys()), found.mappings())
@@ -90,7 +102,7 @@ def export(
         else:
             content = photo_rows(connection, filters)
         if path := file or out:
-            write_table(path, *content)
+            write_table(path, *content, for_excel=for_excel)
         elif as_json:
             write_jsonl(sys.stdout, *content)
         else:
@@ -104,7 +116,7 @@ def retry(
     import sqlalchemy as sa
 
     from worker.broker import wake_workers
-    from worker.intake.listing import in_source
+    from worker.intake.places import in_source
     from worker.scoring.queue.requeue import retry_failed
     from worker.storage.sources import parse_source
 
@@ -116,7 +128,7 @@ def retry(
 
 
 def explain(
-    claim: Annotated[str, typer.Argument(help="The claim's id, or # and its number.")],
+    claim: ClaimArgument,
     replay: Annotated[bool, typer.Option("--replay", help="Score the stored photos again and compare.")] = False,
     pack: Annotated[Path | None, typer.Option(metavar="ZIP", help="Write an evidence pack.")] = None,
     as_json: AsJson = False,
@@ -125,7 +137,7 @@ def explain(
     from worker.claims.search import claim_named
     from worker.reports.story import story
 
-    db, settings = connect()
+    db, settings = connect_settled()
     with db.read() as connection:
         told = story(connection, claim_named(connection, claim))
     if replay:
@@ -135,14 +147,20 @@ def explain(
     if pack:
         from cropclaim.evidence import write_pack
 
-        write_pack(db, settings, told, pack, author())
+        told["missing_photos"] = write_pack(db, settings, told, pack, author())
 
     def show(_: object) -> None:
-        say(told["headline"], "", *(f"{step['at']:%Y-%m-%d %H:%M}  {step['text']}" for step in told["steps"]))
+        say(
+            told["headline"],
+            told["account"],
+            "",
+            *(f"{step['at']:%Y-%m-%d %H:%M}  {step['text']}" for step in told["steps"]),
+        )
         if replay:
             say("", *(f"Replay of {one['photo']}: {one['result']}" for one in told["replay"]))
         if pack:
             say("", f"Wrote {pack}. Check it anywhere with `cropclaim verify`.")
+            say(*(f"{name} is no longer stored, so the pack is incomplete." for name in told["missing_photos"]))
 
     report(told, as_json, show)
     if any(one["same"] is False for one in told.get("replay", [])):
@@ -158,33 +176,12 @@ def verify(
     report(verify_pack(pack), as_json, lambda found: say(*found["checks"], f"SHA-256 of the pack: {found['sha256']}"))
 
 
-def pay(
-    out: Annotated[Path, typer.Argument(help="Ends in .csv, .jsonl or .xlsx.")],
-    batch: Annotated[int | None, typer.Option(help="Write this earlier batch again instead of making one.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Export the assessed claims with covered damage that have not gone out yet, as a numbered batch."""
-    from worker.payments.batches import batch_rows, make_batch
-    from worker.spreadsheets.writing import check_destination, write_table
-
-    check_destination(out)
-    if out.exists():
-        raise BadInput(f"{out} already exists, and may be an earlier batch. Choose another name.")
-    db, _ = connect()
-    number = batch or db.transact(lambda connection: make_batch(connection, author()))
-    if number:
-        with db.read() as connection:
-            write_table(out, *batch_rows(connection, number))
-    report(
-        {"batch": number}, as_json, lambda _: say(f"Wrote batch {number} to {out}." if number else "No claim is due.")
-    )
-
-
 def erase(
-    farmer: Annotated[str | None, typer.Option(help="Every claim of this farmer.")] = None,
+    farmer: Annotated[str | None, typer.Option(help="Every claim of the farmer with this id or name.")] = None,
     claim: Annotated[str | None, typer.Option(help="One claim.")] = None,
     older_than: Annotated[
-        int | None, typer.Option(metavar="DAYS", min=1, help="Settled claims with no newer photo.")
+        int | None,
+        typer.Option(metavar="DAYS", min=1, help="Settled claims that are owed nothing, with no newer photo."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
@@ -194,12 +191,14 @@ def erase(
 
     if sum(choice is not None for choice in (farmer, claim, older_than)) != 1:
         raise BadInput("Give one of --farmer, --claim and --older-than.")
-    db, settings = connect()
+    db, settings = connect_settled()
     with db.read() as connection:
         if older_than:
             ids = erasure.claims_older_than(connection, older_than)
         else:
             ids = erasure.claims_of_farmer(connection, farmer) if farmer else [claim_named(connection, claim or "")]
+        if owed := erasure.still_owed(connection, ids):
+            say(f"Due or held, and never paid once erased: {several(owed, 'claim')}.")
     if ids and not yes:
         typer.confirm(
             f"Delete the photo files and personal fields of {several(len(ids), 'claim')} for good?", abort=True

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cropclaim.cli.common import AsJson, author, connect, pairs, report, table
+from cropclaim.cli.common import AsJson, author, connect, pairs, report, say, table
 
 app = typer.Typer()
 
@@ -24,7 +24,16 @@ def show(as_json: AsJson = False) -> None:
 @app.command("set")
 def set_(changes: Annotated[list[str], typer.Argument(metavar="RULE=VALUE...")], as_json: AsJson = False) -> None:
     """Change rules, such as quiet_days=10 uncovered_perils=weeds,animals seasons=LR2026:2026-03-01:2026-08-31."""
+    from schemas.terms import Terms
     from worker.policy.programme import change_policy
+    from worker.policy.terms import terms_versions
 
-    connect()[0].transact(lambda connection: change_policy(connection, pairs(changes), author()))
+    db, _ = connect()
+    db.transact(lambda connection: change_policy(connection, pairs(changes), author()))
     show(as_json)
+    with db.read() as connection:
+        seasons = dict.fromkeys(version.season or '""' for version in terms_versions(connection))
+    if seasons and not as_json and pairs(changes).keys() & Terms.model_fields:
+        say(
+            "", f"These seasons keep their own terms: {', '.join(seasons)}. `cropclaim terms set SEASON` changes one's."
+        )

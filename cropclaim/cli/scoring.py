@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from cropclaim.cli.common import AsJson, BundleOption, connect, counts, pairs, report, say, start, table
+from cropclaim.cli.common import AsJson, BundleOption, author, connect, counts, pairs, report, say, start, table
 from cropclaim.wording import several, spoken
+from schemas.errors import BadInput
 
 if TYPE_CHECKING:
     from worker.intake.manifest import ClaimManifest
@@ -35,7 +36,6 @@ def score(
 ) -> None:
     """Score what is new or changed in SOURCE, and report all of it."""
     from cropclaim.scoring import score_source
-    from schemas.errors import BadInput
     from worker.reports.rows import Filters, photo_rows
     from worker.spreadsheets.writing import check_destination, write_table
     from worker.storage.sources import parse_source
@@ -54,13 +54,16 @@ def score(
 
 
 def import_(
-    source: SourceArgument,
+    source: Annotated[str | None, typer.Argument(help="A folder, a ZIP file or s3://bucket/prefix.")] = None,
     manifest: ManifestOption = None,
     column: Columns = None,
     date_order: Order = None,
     as_json: AsJson = False,
 ) -> None:
-    """Enter SOURCE's photos and manifest in the ledger, without waiting for their scores."""
+    """Enter SOURCE's photos and manifest in the ledger, without waiting for their scores.
+
+    With a manifest and no SOURCE, enrol or correct its claims.
+    """
     from cropclaim.scoring import import_source
     from worker.storage.sources import parse_source
 
@@ -68,8 +71,23 @@ def import_(
         say(f"{several(imported['photos'], 'photo')}, {imported['new']:,} new.")
         _show_intake(imported)
 
-    parsed, listed = parse_source(source), _manifest(manifest, column, date_order)
-    report(import_source(*connect(), parsed, listed), as_json, show)
+    if source is None:
+        _enrol(_manifest(manifest, column, date_order), as_json)
+    else:
+        parsed, listed = parse_source(source), _manifest(manifest, column, date_order)
+        report(import_source(*connect(), parsed, listed), as_json, show)
+
+
+def _enrol(manifest: "ClaimManifest | None", as_json: bool) -> None:
+    from worker.intake.enrolling import enrol_manifest
+    from worker.intake.importing import Sender
+
+    if not manifest:
+        raise BadInput("Give a source, a --manifest or both.")
+    receipt = enrol_manifest(*connect(), manifest, Sender(author()))
+    left_out = f" Left out {receipt.erased:,} that had been erased." if receipt.erased else ""
+    told = f"Enrolled or corrected {several(len(receipt.claim_ids), 'claim')}.{left_out}"
+    report({"claims": len(receipt.claim_ids), "erased_claims": receipt.erased}, as_json, lambda _: say(told))
 
 
 def demo(
@@ -130,6 +148,9 @@ def show_summary(summary: dict[str, Any]) -> None:
 def _show_intake(imported: dict[str, Any]) -> None:
     if skipped := imported["other_files"]:
         say("", f"Skipped {several(skipped, 'file')} that are not photos, such as {imported['first_other_files'][0]}.")
+    if imported["erased"] or imported["erased_claims"]:
+        left_out = f"{several(imported['erased'], 'photo')} and {several(imported['erased_claims'], 'listed claim')}"
+        say("", f"Left out {left_out} that had been erased.")
     if (found := imported["manifest"]) and found["rows_without_photo"]:
         say("", f"Manifest rows without a photo: {found['rows_without_photo']:,} (`cropclaim export --rows unmatched`)")
         say(
@@ -149,7 +170,6 @@ def _show_intake(imported: dict[str, Any]) -> None:
 def _manifest(
     path: Path | None, columns: list[str] | None, order: Literal["dmy", "mdy"] | None
 ) -> "ClaimManifest | None":
-    from schemas.errors import BadInput
     from worker.intake.surveys import read_manifest
 
     if not path and (columns or order):

@@ -11,10 +11,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
-from cropclaim.web.api import claims, intake, operations, photos, review
+from cropclaim.web.api import claims, intake, operations, payments, photos, review
 from cropclaim.web.context import check_csrf
 from cropclaim.web.guard import NOT_PAGES, Guard
-from cropclaim.web.pages import access, desk, managing, tau
+from cropclaim.web.pages import access, accounts, desk, managing, paying, tau
 from cropclaim.web.pages.rendering import render
 from schemas import errors
 from schemas.responses import Problem
@@ -51,9 +51,9 @@ def create_app(db: Database, settings: Settings) -> FastAPI:
         responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
     )
     app.state.db, app.state.settings, app.state.similar = db, settings, SimilarPhotos(db)
-    for routes in (intake, claims, review, photos, operations):
+    for routes in (intake, claims, review, photos, payments, operations):
         app.include_router(routes.router)
-    for pages in (access, desk, managing, tau):
+    for pages in (access, desk, accounts, managing, paying, tau):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", Assets(directory=Path(__file__).with_name("static")))
     for kind in (errors.CropclaimError, HTTPException, RequestValidationError):

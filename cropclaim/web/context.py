@@ -51,6 +51,7 @@ Supervisor = Annotated[User, _with(Right.SUPERVISE)]
 Admin = Annotated[User, _with(Right.ADMINISTER)]
 
 Number = Annotated[int, Path(ge=0, le=2**62)]
+Reference = Annotated[str, Path(pattern=r"^[\w-]{1,40}$", description="A payment's `reference`.")]
 After = Annotated[int, Query(ge=0, le=2**62, description="The cursor of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
@@ -65,3 +66,21 @@ async def _filters(
 
 
 Filters = Annotated[QueueFilters, Depends(_filters)]
+
+
+async def _fields(request: Request) -> dict[str, str]:
+    return {name: str(text) for name, text in (await request.form()).items() if name != "csrf"}
+
+
+async def _changed_fields(request: Request) -> dict[str, str]:
+    """The fields that differ from what the form showed, so that saving it undoes no colleague's change."""
+    fields = await _fields(request)
+    return {
+        name: text
+        for name, text in fields.items()
+        if not name.startswith("shown_") and text != fields.get(f"shown_{name}")
+    }
+
+
+Fields = Annotated[dict[str, str], Depends(_fields)]
+ChangedFields = Annotated[dict[str, str], Depends(_changed_fields)]

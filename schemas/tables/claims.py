@@ -1,8 +1,8 @@
 """Claims, the review queue, and what people said."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Date, Float, Index, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Date, Float, Index, Integer, Table, Text, false
 
-from schemas.tables.base import Id, Key, Moment, identity, metadata, reference, required
+from schemas.tables.base import Exact, Id, Key, Moment, identity, metadata, reference, required
 
 claims = Table(
     "claims",
@@ -27,6 +27,19 @@ claims = Table(
     Column("longitude", Float),
     Column("extra", JSON(none_as_null=True)),
     required("declared_complete", Boolean, default=False),
+    Column("farmer_name", Text),
+    Column("payee", Text),
+    Column("sum_insured", Exact),
+    Column("currency", Text),
+    Column("loss_reported", Date),
+    # The plot as names are compared.
+    Column("plot_key", Key, index=True),
+    # Listed with no photos, so that a folder of its name belongs to it, in any source.
+    required("enrolled", Boolean, default=False, server_default=false()),
+    # The claim that now has its photos, and that its payments count towards.
+    Column("merged_into", Id, index=True),
+    # The terms that it was assessed under, where its season has none.
+    Column("terms_id", Id),
     required("erased", Boolean, default=False),
     # The rest is derived by worker.claims.refresh, and by nothing else.
     required("status", default="open", index=True),
@@ -42,6 +55,11 @@ claims = Table(
     reference("decided_under", "tau_versions", nullable=True, index=True),
     Column("certificate_group", Text),
     Column("assessment_id", Id),
+    required("payment", default="pending", server_default="pending", index=True),
+    Column("entitlement", Exact),
+    Column("paid", Exact),
+    Column("due", Exact),
+    Column("why_unpaid", Text),
     Column("refreshed_at", Moment),
     # Cleared by each change, and numbered by the next reader of the feed.
     Column("feed_position", BigInteger, index=True),
@@ -50,13 +68,42 @@ claims = Table(
 # One row. Positions are never given out twice, even when the claim that held the last one changes again.
 feed = Table("feed", metadata, required("last_position", BigInteger, primary_key=True, autoincrement=False))
 
-# A folder named after a manifest's claim: photos in it that the manifest leaves out still belong to that claim.
+# Further keys that lead to a claim: folders whose photos belong to it, and names that a person corrected.
 claim_folders = Table(
     "claim_folders",
     metadata,
     Column("key", Key, primary_key=True),
     reference("claim_id", "claims"),
 )
+
+# Each change to a claim's attributes. The values are personal data, so erasure may blank them.
+claim_changes = Table(
+    "claim_changes",
+    metadata,
+    identity(),
+    reference("claim_id", "claims", index=True),
+    required("at", Moment),
+    required("author"),
+    # By a person's correction, and not by a manifest or an upload.
+    required("by_hand", Boolean),
+    required("field"),
+    Column("old", Text),
+    Column("new", Text),
+)
+
+# Stored both ways round.
+claim_links = Table(
+    "claim_links",
+    metadata,
+    identity(),
+    reference("claim_id", "claims", index=True),
+    reference("other_id", "claims"),
+    required("kind"),
+    required("at", Moment),
+)
+
+# Hashes of erased claims' names, by which a manifest that would bring them back is known.
+erased_names = Table("erased_names", metadata, Column("sha256", Text, primary_key=True))
 
 claim_events = Table(
     "claim_events",
@@ -112,6 +159,8 @@ assessments = Table(
     Column("cause", Text),
     Column("stage", Text),
     Column("extent", Integer),
+    required("other_causes", JSON, default=[], server_default="[]"),
+    Column("loss_date", Date),
     required("photo_labels", JSON),
     # Every photo that the answer covers, for training and for finding similar photos.
     required("photo_ids", JSON),
@@ -153,20 +202,4 @@ viewings = Table(
     metadata,
     reference("claim_id", "claims", primary_key=True),
     reference("user_id", "users", primary_key=True),
-)
-
-payment_batches = Table(
-    "payment_batches",
-    metadata,
-    identity(),
-    required("at", Moment),
-    required("author"),
-)
-
-payments = Table(
-    "payments",
-    metadata,
-    reference("claim_id", "claims", primary_key=True),
-    reference("batch_id", "payment_batches", index=True),
-    reference("assessment_id", "assessments"),
 )

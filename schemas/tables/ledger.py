@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
     text,
 )
 
@@ -58,12 +59,30 @@ photos = Table(
     Column("latitude", Float),
     Column("longitude", Float),
     Column("device", Text),
+    # Empty until the file could be read.
+    Column("sha256", Text, index=True),
+    # Where the product's own copy is: "home", or the address of the storage. A versioned bucket needs none.
+    Column("kept_in", Text),
+    Column("version_id", Text),
     UniqueConstraint("bucket", "key", "version"),
     _partial("photos_waiting_ix", "id", where="state = 'waiting'"),
     _partial("photos_fresh_ix", "id", where="state = 'waiting' AND fresh"),
     _partial("photos_suspect_ix", "id", where="state = 'waiting' AND attempts > 0"),
     _partial("photos_leased_ix", "leased_by", where="leased_by IS NOT NULL"),
     _partial("photos_failed_ix", "id", where="state = 'failed'"),
+)
+
+# Further places where a photo's bytes lie, or lay. Its own row holds the first.
+other_places = Table(
+    "other_places",
+    metadata,
+    identity(),
+    reference("photo_id", "photos", index=True),
+    required("bucket", Key),
+    required("key", Key),
+    required("version"),
+    required("presence", default="present"),
+    UniqueConstraint("bucket", "key", "version"),
 )
 
 # Changes to a photo's row that put it back in the queue: to be tried again, and to get one more decision.
@@ -142,6 +161,7 @@ copies = Table(
     reference("other_id", "photos", primary_key=True),
 )
 
+# A manifest with no source has "" for its bucket, and its rows wait for photos from anywhere.
 manifest_rows = Table(
     "manifest_rows",
     metadata,
@@ -160,7 +180,10 @@ manifest_rows = Table(
     required("extra", JSON),
     reference("photo_id", "photos", nullable=True, index=True),
     Column("problem", Text),
+    # Nothing but the file's name tied the row to its photo, so a file in the claim's own folder may still replace it.
+    required("by_name_alone", Boolean, default=False, server_default=false()),
     UniqueConstraint("claim_id", "bucket", "prefix", "photo"),
+    _partial("manifest_rows_open_ix", "name", "bucket", "prefix", where="photo_id IS NULL OR by_name_alone"),
 )
 
 workers = Table(

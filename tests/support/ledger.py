@@ -14,13 +14,17 @@ from schemas.tables.access import users
 from schemas.tables.claims import claims
 from worker import clock
 from worker.auth.roles import User
+from worker.claims.refresh import refresh_due
 from worker.db.rows import fetch_all
 from worker.images.exif import Capture
 from worker.inference.cascade import Judgement
 from worker.inference.outcome import decide, needs_expert, too_poor
-from worker.intake.importing import import_manifest
+from worker.intake.delivery import Intake
+from worker.intake.importing import Sender, import_manifest
 from worker.intake.ledger import enter
+from worker.intake.reading import FileReader
 from worker.intake.surveys import parse_manifest
+from worker.payments.batches import batch_payments, make_batch
 from worker.policy.bundle_roles import manifest_of
 from worker.policy.current import active_rules
 from worker.policy.programme import change_policy
@@ -28,7 +32,8 @@ from worker.policy.registry import active_bundle
 from worker.review import assessing, queue
 from worker.scoring.commit import Results, Scored, commit
 from worker.scoring.queue import leases
-from worker.storage.base import StoredFile
+from worker.scoring.reuse import exact_copies
+from worker.storage.base import Address, StoredFile
 from worker.storage.sources import Source
 
 SOURCE = Source("s3://field", "in/")
@@ -57,9 +62,35 @@ def judgement(score, tau, thresholds, cause="drought"):
     )
 
 
+class MemoryStorage(FileReader):
+    """Files that exist only here, each with a text for its bytes."""
+
+    def __init__(self, settings):
+        super().__init__(settings)
+        self.stored, self.versions = {}, itertools.count()
+
+    def put(self, source, path, content):
+        file = StoredFile(source.prefix + path, str(next(self.versions)), 9)
+        self.stored[source.bucket, file.key] = (file, hashlib.sha256(content.encode()).hexdigest())
+        return file
+
+    def files_in(self, source):
+        return sorted(file for (bucket, key), (file, _) in self.stored.items() if source.holds(bucket, key))
+
+    def read(self, bucket, files):
+        return [Address(bucket, *file, self.stored[bucket, file.key][1]) for file in files]
+
+    def must_read_again(self, place):
+        return False
+
+    def vacated(self, places):
+        return {place.number for place in places if (place.bucket, place.key) not in self.stored}
+
+
 class Ledger:
     def __init__(self, db, settings):
         self.db, self.settings, self.versions = db, settings, itertools.count()
+        self.storage = MemoryStorage(settings)
         with db.read() as connection:
             self.bundle_manifest = manifest_of(connection, active_bundle(db, settings))
 
@@ -67,11 +98,20 @@ class Ledger:
         with self.db.write() as connection:
             change_policy(connection, {name: str(value) for name, value in rules.items()}, "test")
 
-    def manifest(self, text, source=SOURCE):
-        import_manifest(self.db, source, parse_manifest({"manifest.csv": text.encode()}, {}, None))
+    def manifest(self, text, source=SOURCE, **options):
+        """Imports a manifest with the source as it is now."""
+        listed = parse_manifest({"manifest.csv": text.encode()}, {}, None)
+        files = self.storage.files_in(source)
+        return import_manifest(self.db, Intake(self.storage, source), listed, files, Sender("test", **options))
+
+    def store(self, contents, source=SOURCE):
+        """Writes files, given as path to content, and tells the ledger nothing."""
+        return [self.storage.put(source, path, content) for path, content in contents.items()]
 
     def receive(self, *paths, fresh=False, source=SOURCE):
-        enter(self.db, source, [StoredFile(source.prefix + path, str(next(self.versions)), 9) for path in paths], fresh)
+        """Writes files that each have bytes of their own, and enters them."""
+        files = self.store({path: f"bytes {next(self.versions)}" for path in paths}, source)
+        return enter(self.db, Intake(self.storage, source, fresh), files)
 
     def lease(self, worker="w", size=10_000):
         with self.db.write() as connection:
@@ -86,9 +126,10 @@ class Ledger:
             judged = judgement(
                 score_of(photo.key.removeprefix(SOURCE.prefix)), tau, self.bundle_manifest.thresholds, cause
             )
-            results.scored.append(
-                Scored(photo, judged, sha or hashlib.sha256(b"%d" % photo.id).hexdigest(), capture or Capture())
-            )
+            results.scored.append(Scored(photo, judged, sha or photo.sha256, capture or Capture()))
+        usable = [one.photo.id for one in results.scored if one.judgement.triage]
+        with self.db.read() as connection:
+            results.copies = exact_copies(connection, usable)
         return self.db.transact(lambda connection: commit(connection, worker, results))
 
     def add(self, scores, **options):
@@ -123,6 +164,13 @@ class Ledger:
         claim = self.claim(name)
         given = {"evidence": claim.evidence, "finding": finding, "cause": "drought", "crop": "maize"} | more
         return self.db.transact(lambda connection: assessing.assess(connection, user, claim.id, NewAssessment(**given)))
+
+    def pay(self, author="finance"):
+        """Makes a batch, and returns the amount of each claim in it."""
+        refresh_due(self.db)
+        number = self.do(make_batch, author).batch
+        rows = self.do(lambda connection: list(batch_payments(connection, number))) if number else []
+        return {row.claim: row.amount for row in rows}
 
     def do(self, function, *arguments):
         return self.db.transact(lambda connection: function(connection, *arguments))

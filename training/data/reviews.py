@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from schemas.errors import BadInput
-from schemas.labels import HEALTHY, Finding, StorageState
+from schemas.labels import HEALTHY, Finding
 from schemas.review import Label
 from schemas.settings import Settings
 from schemas.tables.claims import assessments, claims
@@ -35,10 +35,7 @@ class AssessedPhoto(NamedTuple):
 
     id: int
     claim_id: int
-    bucket: str
-    key: str
     name: str
-    presence: StorageState
     taken_at: datetime | None
     received_at: datetime
     listed_day: date | None
@@ -102,7 +99,7 @@ def with_reviews(db: Database, settings: Settings, data: DataSet, out: Path, cro
     (folder := work_folder(out) / "reviews").mkdir(parents=True, exist_ok=True, mode=0o700)
     reviewed = []
     for review in track(read_reviews(db, data, crop), "Fetching assessed photos"):
-        if (path := folder / review.photo.sha256).exists() or _fetch(settings, review.photo, path):
+        if (path := folder / review.photo.sha256).exists() or _fetch(db, settings, review.photo, path):
             condition = "" if review.of_whole_claim and not review.on_last_day else review.condition
             labels = (review.crop, condition, review.stage, review.extent)
             reviewed.append(Example(path, *labels, group=review.group, source="reviews"))
@@ -123,7 +120,7 @@ def _assessed_photos(db: Database) -> list[AssessedPhoto]:
     listed_day = sa.select(sa.func.max(manifest_rows.c.date)).where(manifest_rows.c.photo_id == photos.c.id)
     query = (
         sa.select(
-            *photos.c["id", "claim_id", "bucket", "key", "name", "presence", "taken_at", "received_at"],
+            *photos.c["id", "claim_id", "name", "taken_at", "received_at"],
             *assessments.c["finding", "crop", "cause", "stage", "extent", "photo_labels"],
             *claims.c["plot", "insured_crop"],
             decisions.c.sha256,
@@ -155,8 +152,8 @@ def _review(photo: AssessedPhoto, otherwise: str, on_last_day: bool) -> Review |
     return Review(photo, crop, label.cause, stage, extent, not own, on_last_day)
 
 
-def _fetch(settings: Settings, photo: AssessedPhoto, path: Path) -> bool:
-    if data := stored_bytes(settings, photo):
+def _fetch(db: Database, settings: Settings, photo: AssessedPhoto, path: Path) -> bool:
+    if data := stored_bytes(db, settings, photo.id):
         with replacing(path) as draft:
             draft.write_bytes(data)
     return bool(data)

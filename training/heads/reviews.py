@@ -64,7 +64,7 @@ def _embeddings(db: Database, embedder: Embedder, photos: Sequence[AssessedPhoto
         kept = kept_embeddings(connection, manifest.networks, [photo.id for photo in photos])
     pixels = {}
     for photo in photos:
-        data = None if photo.id in kept else stored_bytes(embedder.settings, photo)
+        data = None if photo.id in kept else stored_bytes(db, embedder.settings, photo.id)
         if data and (views := load_photo(data, manifest.sizes).views):
             pixels[photo.id] = views[0]
     if not pixels:

@@ -1,131 +1,130 @@
-"""Erases a claim's photos and personal fields. Scores, findings and hashes stay, as an anonymous trace."""
+"""Erases claims' photos and personal fields. Scores, findings, amounts and hashes stay, as an anonymous trace."""
 
 import logging
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from functools import partial
-from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from more_itertools import chunked
 from sqlalchemy import Connection
 
 from schemas.errors import BadInput, NotFound
-from schemas.labels import ClaimStatus, PhotoState, StorageState
-from schemas.reasons import Reason
+from schemas.labels import SETTLED, PaymentState, StorageState, name_key
 from schemas.settings import Settings
-from schemas.tables.claims import claim_folders, claims, notes, review_queue
-from schemas.tables.ledger import copies, embeddings, fingerprints, heat_maps, manifest_rows, photos
+from schemas.tables.claims import claims, review_queue
+from schemas.tables.ledger import photos
+from schemas.tables.payments import payment_batches, payments
 from worker import clock
-from worker.claims.queries import load_claim, lock_claims
-from worker.db.activity import log_activity
-from worker.db.database import Database, in_values, lock
-from worker.db.rows import fetch_all, select_row
-from worker.intake.grouping import path_claim_keys
-from worker.intake.ledger import INTAKE
+from worker.admin.anonymising import anonymise, live_places
+from worker.claims.queries import load_claims
+from worker.db.database import Database, in_values, wipe_deleted_rows
+from worker.intake.places import Place
 from worker.policy.programme import current_policy
-from worker.storage.sources import ZIP, open_writable
+from worker.storage.base import Address
+from worker.storage.copies import current_store, discard, erase_original
+from worker.storage.sources import FOLDER, S3, ZIP, Source, open_writable
 
 log = logging.getLogger(__name__)
 
-SETTLED = (ClaimStatus.ASSESSED, ClaimStatus.NO_DAMAGE_FOUND)
-PERSONAL = ("plot", "farmer", "submitter", "latitude", "longitude", "extra")
-NAMELESS: dict[str, Any] = dict.fromkeys(("key", "name", "search_name"), "erased-" + sa.cast(claims.c.id, sa.Text)) | {
-    "source": ""
-}
-
-
-class StoredPhoto(NamedTuple):
-    id: int
-    bucket: str
-    key: str
-    presence: StorageState
+CLAIMS_AT_ONCE = 100
+# Time to send a batch to the bank, and to hear that a transfer failed, before the schedule erases its payees.
+AFTER_PAYMENT = timedelta(days=30)
+CLOSED = (PaymentState.NOTHING_DUE, PaymentState.PAID, PaymentState.NOT_PAYABLE)
 
 
 def claims_of_farmer(connection: Connection, farmer: str) -> list[int]:
-    if not (ids := list(connection.scalars(sa.select(claims.c.id).where(claims.c.farmer == farmer)))):
+    """The claims of the farmer with this id, or else with this name."""
+    named = sa.select(*claims.c["id", "farmer", "farmer_name"]).where(
+        claims.c.farmer.is_not(None) | claims.c.farmer_name.is_not(None)
+    )
+    rows, wanted = connection.execute(named).all(), name_key(farmer)
+    found = [row for row in rows if row.farmer and name_key(row.farmer) == wanted]
+    found = found or [row for row in rows if row.farmer_name and name_key(row.farmer_name) == wanted]
+    if not found:
         raise NotFound(f"No claim has the farmer {farmer!r}.")
-    return ids
+    farmers = {name_key(row.farmer): row.farmer for row in found if row.farmer}
+    if len(farmers) > 1:
+        raise BadInput(f"Several farmers have that name. Give one's id: {', '.join(sorted(farmers.values()))}.")
+    return sorted({row.id for row in found} | {row.id for row in rows if name_key(row.farmer or "") in farmers})
 
 
-def claims_older_than(connection: Connection, days: int) -> list[int]:
-    """The settled claims that wait for nobody, and whose last photo is older than `days`."""
-    recent = sa.exists().where(
-        photos.c.claim_id == claims.c.id, photos.c.received_at >= clock.now() - timedelta(days=days)
-    )
+def claims_older_than(connection: Connection, days: int, after_payment: timedelta = timedelta()) -> list[int]:
+    """The settled claims that are owed nothing and wait for nobody, and whose last photo is older than `days`."""
+    now = clock.now()
+    recent = sa.exists().where(photos.c.claim_id == claims.c.id, photos.c.received_at >= now - timedelta(days=days))
     queued = sa.exists().where(review_queue.c.claim_id == claims.c.id)
-    return list(
-        connection.scalars(
-            sa.select(claims.c.id).where(claims.c.status.in_(SETTLED), ~claims.c.erased, ~recent, ~queued)
-        )
-    )
+    just_paid = sa.select(payments.c.claim_id).join(payment_batches).where(payment_batches.c.at > now - after_payment)
+    is_closed = (claims.c.status.in_(SETTLED), claims.c.payment.in_(CLOSED), claims.c.id.not_in(just_paid))
+    return list(connection.scalars(sa.select(claims.c.id).where(*is_closed, ~claims.c.erased, ~recent, ~queued)))
+
+
+def still_owed(connection: Connection, ids: Collection[int]) -> int:
+    return sum(claim.payment in (PaymentState.DUE, PaymentState.HELD) for claim in load_claims(connection, ids))
 
 
 def erase_expired(db: Database, settings: Settings) -> int:
     """Erases the claims that are past the policy's `retention_days`, and counts them."""
     with db.read() as connection:
         days = current_policy(connection).retention_days
-        expired = claims_older_than(connection, days) if days else []
+        expired = claims_older_than(connection, days, AFTER_PAYMENT) if days else []
     for archive in erase_claims(db, settings, expired, "schedule"):
         log.warning("%s holds photos of erased claims. Delete it.", archive)
     return len(expired)
 
 
-def erase_claims(db: Database, settings: Settings, ids: list[int], author: str) -> set[str]:
-    """Erases claims' files and personal fields.
-
-    Deletes the stored files first, so that a failure can be retried. Returns the ZIP files it could not change.
-    """
+def erase_claims(db: Database, settings: Settings, ids: Sequence[int], author: str) -> set[str]:
+    """Erases claims' files and personal fields. Returns the ZIP files that still hold their photos."""
+    if not ids:
+        return set()
+    with db.read() as connection:
+        sources = {
+            *connection.scalars(sa.select(claims.c.source).distinct()),
+            *(one.rstrip("/") for one in settings.watch),
+        }
     archives = set()
-    for claim_id in ids:
+    for some in chunked(ids, CLAIMS_AT_ONCE):
         with db.read() as connection:
-            files = [file for file in _photos_of(connection, claim_id) if file.presence != StorageState.ERASED]
-        for file in files:
-            if file.bucket.startswith(ZIP):
-                archives.add(file.bucket.removeprefix(ZIP))
-            elif file.presence != StorageState.REPLACED:
-                try:
-                    open_writable(file.bucket, settings).erase(file.key)
-                except OSError as error:
-                    raise BadInput(f"Cannot delete {file.key}: {error.strerror}.") from None
-        db.transact(partial(_anonymise, claim_id=claim_id, author=author))
+            known = live_places(connection, some)
+        # The files go first, so that a failure can be retried. Then go any that came meanwhile.
+        _delete_files(db, settings, known, sources)
+        places = db.transact(partial(anonymise, ids=some, author=author))
+        _delete_files(db, settings, list(set(places) - set(known)), sources)
+        archives |= {place.bucket.removeprefix(ZIP) for place in places if place.bucket.startswith(ZIP)}
+    wipe_deleted_rows(db)
     return archives
 
 
-def _photos_of(connection: Connection, claim_id: int) -> list[StoredPhoto]:
-    return fetch_all(connection, StoredPhoto, select_row(StoredPhoto, photos).where(photos.c.claim_id == claim_id))
+def _delete_files(db: Database, settings: Settings, places: Sequence[Place], sources: Collection[str]) -> None:
+    hashes = {place.sha256 for place in places if place.sha256}
+    with db.read() as connection:
+        of_others = ~in_values(connection, photos.c.id, {place.photo_id for place in places}) & (
+            photos.c.presence != StorageState.ERASED
+        )
+        shared = set(
+            connection.scalars(
+                sa.select(photos.c.sha256).where(in_values(connection, photos.c.sha256, hashes), of_others)
+            )
+        )
+    originals = [place for place in places if place.bucket.startswith((FOLDER, S3))]
+    try:
+        for place in originals:
+            erase_original(settings, Address(place.bucket, place.key, place.version, place.size, place.sha256))
+        for kept_in, sha256 in {(place.kept_in, place.sha256) for place in places}:
+            if sha256 and sha256 not in shared:
+                for store in {kept_in or current_store(settings), current_store(settings)}:
+                    discard(settings, store, sha256)
+    except OSError as error:
+        raise BadInput(f"Cannot delete {error.filename}: {error.strerror}.") from None
+    for bucket, folder in {(place.bucket, place.key.rpartition("/")[0]) for place in originals}:
+        _remove_emptied(settings, bucket, folder, sources)
 
 
-def _anonymise(connection: Connection, claim_id: int, author: str) -> None:
-    lock(connection, INTAKE)
-    lock_claims(connection, [claim_id])
-    claim, held = load_claim(connection, claim_id), _photos_of(connection, claim_id)
-    own = [photo.id for photo in held]
-    # Before a manifest came, the photos may have been in claims named after their files or folders.
-    former = in_values(
-        connection, claims.c.key, {key for photo in held for key in path_claim_keys(photo.bucket, photo.key)}
-    )
-    connection.execute(claims.update().where(former, claims.c.reason == Reason.EMPTY).values(NAMELESS))
-    for table in (embeddings, fingerprints, heat_maps):
-        connection.execute(table.delete().where(in_values(connection, table.c.photo_id, own)))
-    connection.execute(copies.delete().where(in_values(connection, copies.c.photo_id, own)))
-    listed = sa.or_(manifest_rows.c.claim_id == claim_id, in_values(connection, manifest_rows.c.photo_id, own))
-    connection.execute(manifest_rows.delete().where(listed))
-    for table in (notes, claim_folders, review_queue):
-        connection.execute(table.delete().where(table.c.claim_id == claim_id))
-
-    these = photos.update().where(photos.c.claim_id == claim_id)
-    connection.execute(
-        these.where(photos.c.state == PhotoState.WAITING).values(state=PhotoState.FAILED, error="Erased.")
-    )
-    unnamed = {
-        "bucket": StorageState.ERASED,
-        "key": sa.cast(photos.c.id, sa.Text),
-        "name": "",
-        "presence": StorageState.ERASED,
-        "leased_by": None,
-    }
-    connection.execute(these.values(unnamed | dict.fromkeys(("taken_at", "latitude", "longitude", "device"))))
-    trace = NAMELESS | {"erased": True, "blind": False}
-    unsettled = {} if claim.status in SETTLED else {"status": ClaimStatus.OPEN, "reason": Reason.ERASED}
-    cleared = dict.fromkeys((*PERSONAL, "due_at", "feed_position"))
-    connection.execute(claims.update().where(claims.c.id == claim_id).values(trace | unsettled | cleared))
-    log_activity(connection, author, "erase", f"claim #{claim_id}, {len(own)} photos")
+def _remove_emptied(settings: Settings, bucket: str, folder: str, sources: Collection[str]) -> None:
+    """Removes a folder that is now empty, and those above it within its source. Their names may be a farmer's."""
+    while folder and str(Source(bucket, folder)) not in sources:
+        if not open_writable(bucket, settings).remove_if_empty(f"{folder}/"):
+            return
+        folder = folder.rpartition("/")[0]
+        if not any(str(Source(bucket, folder)).startswith(f"{source}/") for source in sources if source):
+            return

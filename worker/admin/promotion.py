@@ -10,16 +10,16 @@ from schemas.tables.governance import bundle_changes
 from schemas.tables.ledger import photos
 from worker.admin.comparison import compare_bundles
 from worker.broker import wake_workers
-from worker.db.database import TAU_LOCK, Database, count, lock, starts_with
+from worker.db.database import TAU_LOCK, Database, count, lock
 from worker.db.photo_queries import WAITING
 from worker.inference.model import Model
 from worker.policy import registry
 from worker.policy.bundle_roles import ACTIVE, SHADOW, bundle_in_role, give_role
 from worker.policy.programme import current_policy, mark_unsettled_claims_due
+from worker.scoring.queue.leases import ON_ANY_MACHINE
 from worker.scoring.queue.requeue import in_unsettled_claims, rescore
 from worker.scoring.scorer import Scorer
 from worker.scoring.shadow import awaiting_shadow, score_in_shadow
-from worker.storage.sources import S3
 
 ROLLBACK = "rollback"
 
@@ -95,7 +95,7 @@ def roll_back(db: Database, author: str) -> str:
 def rescore_unsettled(db: Database, settings: Settings) -> int:
     queued = rescore(db, in_unsettled_claims(), registry.active_bundle(db, settings), None)
     wake_workers(settings)
-    local = ~starts_with(photos.c.bucket, S3) if settings.broker_url else sa.true()
+    local = ~ON_ANY_MACHINE if settings.broker_url else sa.true()
     with db.read() as connection:
         has_local = count(connection, sa.select(photos.c.id).where(WAITING, local).limit(1))
     if has_local:

@@ -34,3 +34,7 @@ class User(NamedTuple):
     def require(self, right: Right) -> None:
         if not self.may(right):
             raise Forbidden(f"The {self.role} role may not {right}.")
+
+
+def roles_with(right: Right) -> list[Role]:
+    return [role for role, rights in RIGHTS.items() if right in rights]

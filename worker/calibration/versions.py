@@ -14,6 +14,7 @@ from schemas.labels import Finding, normalise
 from schemas.rows import AuditRow
 from schemas.tables.claims import claims
 from schemas.tables.governance import audits, revocations, tau_versions
+from schemas.terms import Terms
 from worker.calibration import issuing
 from worker.calibration.issuing import Audit, Restarts
 from worker.claims.queries import audit_answers, load_claim
@@ -40,7 +41,8 @@ def load_audits(connection: Connection, rules: ActiveRules, bundle: str | None) 
     for row in fetch_all(connection, AuditRow, sa.select(audits).where(chosen).order_by(audits.c.id)):
         answer = answers.get(row.claim_id)
         damaged = answer.finding == Finding.DAMAGED if answer else None
-        covered = bool(answer and damaged and normalise(answer.cause or "") not in row.uncovered_perils.split(","))
+        terms, losses = Terms(uncovered_perils=row.uncovered_perils.split(",")), answer.losses if answer else []
+        covered = any(terms.covers(loss.cause, rules.peril_of(loss.cause)) for loss in losses)
         named = None
         if answer and answer.model_cause and answer.model_confidence is not None:
             named = (answer.model_confidence, normalise(answer.model_cause) == normalise(answer.cause or ""))

@@ -46,7 +46,7 @@ def _new_audit(connection: Connection, context: ClaimContext) -> dict[str, Any]:
         "bundle": "" if _may_have_trained_its_bundle(connection, context) else context.bundle,
         "score": context.score,
         "covered_score": context.covered_score,
-        "uncovered_perils": perils_key(rules.policy.uncovered_perils),
+        "uncovered_perils": perils_key(context.terms.uncovered_perils),
         "crop": context.crop,
         "single_photo": context.single_photo,
         "region": context.claim.region or "",

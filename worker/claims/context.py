@@ -15,6 +15,7 @@ from schemas.labels import (
     Flag,
     GroupedBy,
     Outcome,
+    PaymentDecision,
     PhotoState,
     Route,
     StorageState,
@@ -23,15 +24,20 @@ from schemas.labels import (
     is_healthy,
     normalise,
 )
+from schemas.perils import cause_key, peril_named
 from schemas.reasons import Reason
-from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, QueueRow
+from schemas.review import Loss
+from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, PaymentDecisionRow, QueueRow
+from schemas.terms import Terms
 from worker.claims.flags import Cover, Place, flags_of
+from worker.claims.settlement import FoundLoss, MoneyFacts, Transfer
 from worker.claims.status import Answer, ClaimFacts
 from worker.claims.suggestion import ScoredPhoto, Suggestion, likeliest_crop, suggest
 from worker.policy.rules import CLEARING, FAST_TRACK, ActiveRules
 
 # After this long an unanswered audit stops hiding the model's answer. Calibration still counts it, as a possible miss.
 AUDIT_LIFE = timedelta(days=30)
+CONFLICTS_NAMED = 5
 
 
 class ClaimPhoto(NamedTuple):
@@ -49,6 +55,7 @@ class ClaimPhoto(NamedTuple):
     latitude: float | None
     longitude: float | None
     reused: bool
+    is_stored: bool
     is_usable: bool
     sha256: str | None
     bundle: str | None
@@ -77,6 +84,15 @@ class ListedRow(NamedTuple):
     longitude: float | None
 
 
+class Relation(NamedTuple):
+    """Another claim that this one shares a picture, a plot or a history with."""
+
+    other_id: int
+    why: str
+    needs_ruling: bool
+    shares_history: bool = False
+
+
 @dataclass(frozen=True)
 class ClaimContext:
     """One claim at one moment. To change what is recorded about it, make another with `dataclasses.replace`."""
@@ -89,14 +105,22 @@ class ClaimContext:
     appeals: Sequence[AppealRow]
     audit: AuditRow | None
     queued: QueueRow | None
+    relations: Sequence[Relation] = ()
+    # Its own, and those of the claims that were merged into it.
+    transfers: Sequence[Transfer] = ()
+    payment_decision: PaymentDecisionRow | None = None
 
     @cached_property
     def photos(self) -> list[ClaimPhoto]:
-        """The photos that count. Overwriting or deleting one does not withdraw it, unless it was of no use."""
+        """The photos that count. Overwriting or deleting one does not withdraw it.
+
+        Only one that was of no use is made good, by a later photo of this claim at the same path.
+        """
+        latest_at = {photo.key: photo.id for photo in self.all_photos}
         return [
             photo
             for photo in self.all_photos
-            if photo.presence != StorageState.REPLACED or photo.is_usable or photo.state == PhotoState.WAITING
+            if photo.is_usable or photo.state == PhotoState.WAITING or latest_at[photo.key] == photo.id
         ]
 
     @cached_property
@@ -111,7 +135,7 @@ class ClaimContext:
         if self.claim.status not in UNSETTLED:
             return []
         insured = crop_name(self.claim.insured_crop or "")
-        stored = (photo for photo in self.photos if photo.is_usable and photo.presence == StorageState.PRESENT)
+        stored = (photo for photo in self.photos if photo.is_usable and photo.is_stored)
         return [
             photo for photo in stored if photo.insured_crop is not None and crop_name(photo.insured_crop) != insured
         ]
@@ -153,7 +177,7 @@ class ClaimContext:
     def covered_score(self) -> float:
         """The chance that the claim shows covered damage, which the fast track compares with its threshold."""
         worst = self.worst
-        return self._covered_score_of(worst) if worst and self.rules.policy.covers(worst.condition) else 0.0
+        return self._covered_score_of(worst) if worst and self.covers(worst.condition or "") else 0.0
 
     @cached_property
     def likely_loss(self) -> float:
@@ -205,7 +229,9 @@ class ClaimContext:
     def facts(self) -> ClaimFacts:
         """What `claim_status` decides from."""
         certified = self.bundle == self.rules.bundle
-        fast_track = self.rules.fast_tracks.get(self.group) if certified else None
+        # The fast track was certified for the policy's perils.
+        has_usual_perils = self.terms.uncovered_perils == self.rules.policy.uncovered_perils
+        fast_track = self.rules.fast_tracks.get(self.group) if certified and has_usual_perils else None
         return ClaimFacts(
             outcomes={photo.outcome for photo in self.scored},
             unusable=sum(photo.state == PhotoState.DECIDED and not photo.is_usable for photo in self.photos),
@@ -223,8 +249,36 @@ class ClaimContext:
             audit_pending=self.audit_pending,
             answers=[_answer(assessment) for assessment in self.by_people if assessment.evidence == self.evidence],
             ever_answered=bool(self.by_people),
+            enrolled=self.claim.enrolled,
+            merged=self.claim.merged_into is not None,
+            regrouped=any(relation.shares_history for relation in self.relations),
+            loss_reported=self.claim.loss_reported is not None,
             appealed=self.open_appeal is not None,
             settled_by_machine=self._settled_by_machine(),
+        )
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self.rules.terms_of(self.claim.season, self.claim.terms_id)
+
+    def covers(self, cause: str) -> bool:
+        return self.terms.covers(cause, self.rules.peril_of(cause))
+
+    def money_facts(self, settled: bool, losses: Sequence[Loss]) -> MoneyFacts:
+        """What `settle` decides from, given the claim's final assessment."""
+        decided = self.payment_decision
+        reason_for = {decided.decision: decided.reason} if decided else {}
+        conflicts = list(dict.fromkeys(relation.why for relation in self.relations if relation.needs_ruling))
+        return MoneyFacts(
+            settled=settled,
+            losses=[FoundLoss(loss.cause, self.rules.peril_of(loss.cause), loss.extent) for loss in losses],
+            terms=self.terms,
+            sum_insured=self.claim.sum_insured,
+            currency=self.claim.currency,
+            transfers=self.transfers,
+            held_because=reason_for.get(PaymentDecision.HOLD),
+            not_payable_because=reason_for.get(PaymentDecision.NOT_PAYABLE),
+            conflicts=[*conflicts[:CONFLICTS_NAMED], "A supervisor must rule on that."] if conflicts else [],
         )
 
     def day_of(self, photo: ClaimPhoto) -> "PhotoDay":
@@ -255,7 +309,7 @@ class ClaimContext:
 
     def _covered_score_of(self, photo: ScoredPhoto) -> float:
         conditions = (photo.conditions or {}).items()
-        covered = sum(p for name, p in conditions if not is_healthy(name) and self.rules.policy.covers(name))
+        covered = sum(p for name, p in conditions if not is_healthy(name) and self.covers(name))
         return photo.p_damaged * min(1, covered)
 
     def _likely_loss_of(self, photo: ScoredPhoto) -> float:
@@ -311,4 +365,6 @@ def _place(row: ClaimRow | ClaimPhoto | ListedRow) -> Place | None:
 
 
 def _answer(row: AssessmentRow) -> Answer:
-    return Answer(row.id, Task(row.task), row.finding, row.cause, row.extent, row.wants_second_opinion)
+    causes = frozenset(peril_named(loss.cause) or cause_key(loss.cause) for loss in row.losses)
+    extent = None if row.extent is None else sum(loss.extent or 0 for loss in row.losses)
+    return Answer(row.id, Task(row.task), row.finding, causes, extent, row.wants_second_opinion)

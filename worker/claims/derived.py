@@ -1,12 +1,14 @@
 """What is stored about a claim once its status is known: its derived columns, and its place in the review queue."""
 
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from random import Random
 from typing import NamedTuple
 
-from schemas.labels import ClaimStatus, Task
+from schemas.labels import SETTLED, ClaimStatus, PaymentState, Task
 from schemas.reasons import Reason
 from worker.claims.context import AUDIT_LIFE, ClaimContext
+from worker.claims.settlement import Settlement, settle
 from worker.claims.status import ClaimState
 
 
@@ -25,6 +27,11 @@ class DerivedColumns(NamedTuple):
     # The certificate under which the machine settled the claim, kept so that revoking it finds the claim.
     decided_under: int | None = None
     certificate_group: str | None = None
+    payment: PaymentState = PaymentState.PENDING
+    entitlement: Decimal | None = None
+    paid: Decimal | None = None
+    due: Decimal | None = None
+    why_unpaid: str | None = None
 
 
 class QueueColumns(NamedTuple):
@@ -43,7 +50,7 @@ def derived_columns(context: ClaimContext, state: ClaimState) -> DerivedColumns:
     columns = DerivedColumns(
         status=state.status,
         reason=state.reason,
-        photos=len(context.photos),
+        photos=len({photo.sha256 or photo.id for photo in context.photos}),
         score=context.score,
         crop=context.crop or None,
         flags=" ".join(context.claim_flags),
@@ -60,6 +67,27 @@ def derived_columns(context: ClaimContext, state: ClaimState) -> DerivedColumns:
     if state.reason in (Reason.CLEARED, Reason.FAST_TRACK) and version:
         return columns._replace(decided_under=version.id, certificate_group=str(context.group))
     return columns
+
+
+def settlement_of(context: ClaimContext, status: ClaimStatus, assessment_id: int | None) -> Settlement:
+    """The claim's account, given its status and its final assessment."""
+    if merged_into := context.claim.merged_into:
+        return Settlement(
+            PaymentState.NOTHING_DUE, f"It is now part of claim #{merged_into}, with all that it was paid."
+        )
+    losses = next((one.losses for one in context.assessments if one.id == assessment_id), [])
+    return settle(context.money_facts(status in SETTLED, losses))
+
+
+def with_account(columns: DerivedColumns, context: ClaimContext) -> DerivedColumns:
+    account = settlement_of(context, columns.status, columns.assessment_id)
+    return columns._replace(
+        payment=account.state,
+        entitlement=account.entitlement,
+        paid=account.paid,
+        due=account.due,
+        why_unpaid=account.why_unpaid,
+    )
 
 
 def queue_columns(context: ClaimContext, task: Task, reason: Reason, chance: Random) -> QueueColumns:

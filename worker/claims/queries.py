@@ -8,14 +8,17 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import NotFound
-from schemas.labels import CONCLUSIVE
-from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, QueueRow
-from schemas.tables.claims import appeals, assessments, claims, retractions, review_queue
+from schemas.labels import CONCLUSIVE, PaymentState
+from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, PaymentDecisionRow, QueueRow
+from schemas.tables.claims import appeals, assessments, claim_links, claims, retractions, review_queue
 from schemas.tables.governance import audits
 from schemas.tables.ledger import copies, decisions, manifest_rows, photos
+from schemas.tables.payments import payment_decisions, payments, returns
 from worker.claims.context import ClaimContext, ClaimPhoto, ListedRow
+from worker.claims.relations import load_relations
+from worker.claims.settlement import Transfer
 from worker.db.database import TAU_LOCK, Query, in_values, lock
-from worker.db.photo_queries import PHOTOS_WITH_DECISION, is_usable
+from worker.db.photo_queries import IS_STORED, PHOTOS_WITH_DECISION, is_usable
 from worker.db.rows import fetch_all, select_row
 from worker.policy.current import active_rules
 from worker.policy.rules import ActiveRules
@@ -34,11 +37,14 @@ CLAIM_PHOTOS = (
         bundle=decisions.c.bundle,
         reused=_has_copy_in_another_claim,
         is_usable=is_usable(),
+        is_stored=IS_STORED,
+        sha256=decisions.c.sha256,
     )
     .select_from(PHOTOS_WITH_DECISION)
     .order_by(photos.c.id)
 )
 NOT_RETRACTED = ~sa.exists().where(retractions.c.assessment_id == assessments.c.id)
+NOT_RETURNED = ~sa.exists().where(returns.c.reference == payments.c.reference)
 UNRETRACTED_ASSESSMENTS = sa.select(assessments).where(NOT_RETRACTED).order_by(assessments.c.id)
 
 
@@ -87,6 +93,13 @@ def load_contexts(connection: Connection, found: Sequence[ClaimRow], rules: Acti
     queued = sa.select(review_queue).where(in_values(connection, review_queue.c.claim_id, ids))
     queue_row_of = {row.claim_id: row for row in fetch_all(connection, QueueRow, queued)}
     audit_of = audits_by_claim(connection, ids)
+    # Another claim on its plot matters only to a claim that could be paid.
+    payable = {claim.id for claim in found if assessments_of[claim.id] or rules.fast_tracks}
+    relations_of, transfers_of = load_relations(connection, found, payable), _transfers(connection, ids)
+    decided = sa.select(payment_decisions).where(in_values(connection, payment_decisions.c.claim_id, ids))
+    decision_of = {
+        row.claim_id: row for row in fetch_all(connection, PaymentDecisionRow, decided.order_by(payment_decisions.c.id))
+    }
     return [
         ClaimContext(
             rules=rules,
@@ -97,9 +110,35 @@ def load_contexts(connection: Connection, found: Sequence[ClaimRow], rules: Acti
             appeals=appeals_of[claim.id],
             audit=audit_of.get(claim.id),
             queued=queue_row_of.get(claim.id),
+            relations=relations_of[claim.id],
+            transfers=transfers_of[claim.id],
+            payment_decision=decision_of.get(claim.id),
         )
         for claim in found
     ]
+
+
+def _transfers(connection: Connection, ids: Collection[int]) -> dict[int, list[Transfer]]:
+    """The payments that count towards each claim."""
+    owner = sa.func.coalesce(claims.c.merged_into, claims.c.id)
+    query = (
+        sa.select(owner, *payments.c["amount", "share", "currency"])
+        .select_from(payments.join(claims))
+        .where(NOT_RETURNED)
+    )
+    own = query.where(in_values(connection, claims.c.id, ids), claims.c.merged_into.is_(None))
+    transfers = defaultdict(list)
+    for some in (own, query.where(in_values(connection, claims.c.merged_into, ids))):
+        for claim_id, amount, share, currency in connection.execute(some):
+            transfers[claim_id].append(Transfer(amount, share, currency))
+    return transfers
+
+
+def claims_with_history(connection: Connection, ids: Collection[int]) -> set[int]:
+    """Those of these claims that a person has assessed, appealed or decided on, or that are linked to another."""
+    tables = (assessments, appeals, payment_decisions, claim_links)
+    found = (sa.select(table.c.claim_id).where(in_values(connection, table.c.claim_id, ids)) for table in tables)
+    return set(connection.scalars(sa.union(*found))) if ids else set()
 
 
 def audits_by_claim(connection: Connection, claim_ids: Collection[int]) -> dict[int, AuditRow]:
@@ -115,6 +154,12 @@ def audit_answers(connection: Connection, claim_ids: Query) -> dict[int, Assessm
 
 
 def claims_with_copies(connection: Connection, photo_ids: Collection[int]) -> set[int]:
-    """The claims that hold a copy of any of these photos."""
-    holders = sa.select(photos.c.claim_id).join(copies, copies.c.other_id == photos.c.id)
-    return set(connection.scalars(holders.where(in_values(connection, copies.c.photo_id, photo_ids))))
+    """The claims that hold a copy of any of these photos, and the held claims that hold a copy of such a copy."""
+
+    def holders(ids: Collection[int]) -> Query:
+        of_these = in_values(connection, copies.c.photo_id, ids)
+        return sa.select(photos.c.id, photos.c.claim_id).join(copies, copies.c.other_id == photos.c.id).where(of_these)
+
+    direct = {row.id: row.claim_id for row in connection.execute(holders(photo_ids))}
+    held = holders(direct).join(claims, claims.c.id == photos.c.claim_id).where(claims.c.payment == PaymentState.HELD)
+    return {*direct.values(), *(row.claim_id for row in (connection.execute(held) if direct else ()))}

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -14,18 +15,20 @@ from sqlalchemy import Connection
 from schemas.errors import CropclaimError, Unavailable
 from schemas.labels import UNSETTLED, Finding, PhotoState
 from schemas.reasons import Reason
-from schemas.rows import ClaimRow
+from schemas.rows import AssessmentRow, ClaimRow
 from schemas.tables.claims import assessments, claim_events, claims, review_queue
 from schemas.tables.ledger import SCORED_AGAIN, photos
 from worker import clock
 from worker.claims import audit_draw
 from worker.claims.context import ClaimContext
-from worker.claims.derived import derived_columns, next_refresh, queue_columns
+from worker.claims.derived import derived_columns, next_refresh, queue_columns, with_account
 from worker.claims.queries import load_claims, load_contexts, lock_claims
 from worker.claims.status import ClaimState, claim_status
 from worker.db.bulk import insert_each, update_each
 from worker.db.database import Database, in_values
+from worker.db.rows import fetch_all
 from worker.policy.current import active_rules
+from worker.policy.programme import mark_due
 
 log = logging.getLogger(__name__)
 
@@ -105,12 +108,15 @@ class _Writes:
         self.added: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)
         self.updated: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)
         self.unqueued: list[int] = []
+        # Claims that may now be held for one that has changed.
+        self.tied: set[int] = set()
 
     def update_claim(self, context: ClaimContext, state: ClaimState) -> None:
         claim, now, derived = context.claim, context.rules.now, derived_columns(context, state)
         if state.reason == Reason.FAST_TRACK and derived.assessment_id is None:
-            derived = derived._replace(assessment_id=self._confirm_damage(context))
-        values = derived._asdict()
+            confirmed = self._confirm_damage(context)
+            context, derived = replace(context, assessments=[confirmed]), derived._replace(assessment_id=confirmed.id)
+        values = with_account(derived, context)._asdict()
         changed = any(getattr(claim, name) != value for name, value in values.items())
         bookkeeping = {
             "id": claim.id,
@@ -120,6 +126,8 @@ class _Writes:
             "feed_position": None if changed else claim.feed_position,
         }
         self.updated[claims].append(values | bookkeeping)
+        if changed:
+            self.tied |= {relation.other_id for relation in context.relations if relation.needs_ruling}
         if (claim.status, claim.reason) != (state.status, state.reason):
             event = {name: values[name] for name in ("status", "reason", "score", "certificate_group")}
             event |= {"claim_id": claim.id, "at": now, "tau_version_id": derived.decided_under}
@@ -152,9 +160,11 @@ class _Writes:
             insert_each(connection, table, rows)
         for table, rows in self.updated.items():
             update_each(connection, table, rows, "claim_id" if table is review_queue else "id")
+        if others := self.tied - {row["id"] for row in self.updated[claims]}:
+            mark_due(connection, in_values(connection, claims.c.id, others), ~claims.c.erased)
 
-    def _confirm_damage(self, context: ClaimContext) -> int:
-        """Stores the fast track's assessment, and returns its id."""
+    def _confirm_damage(self, context: ClaimContext) -> AssessmentRow:
+        """Stores the fast track's assessment."""
         worst = context.worst
         assert worst is not None
         confirmation = assessments.insert().values(
@@ -171,4 +181,4 @@ class _Writes:
             photo_labels={},
             photo_ids=[photo.id for photo in context.photos],
         )
-        return int(self.connection.execute(confirmation.returning(assessments.c.id)).scalar_one())
+        return fetch_all(self.connection, AssessmentRow, confirmation.returning(assessments))[0]

@@ -6,26 +6,30 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import BadInput, NotFound
+from schemas.labels import name_key
 from schemas.reasons import Reason
 from schemas.rows import ClaimRow
-from schemas.tables.claims import claims
+from schemas.tables.claims import claim_changes, claims
 from schemas.tables.ledger import photos
 from worker.db.database import starts_with
 from worker.db.rows import fetch_all
-from worker.storage.names import comparable, file_name
+from worker.storage.names import file_name
 
 NUMBER = re.compile(r"#(\d{1,18})")
 
 
 def claim_named(connection: Connection, name: str) -> int:
-    number = NUMBER.fullmatch(name)
-    for this in (
-        claims.c.name == name,
-        claims.c.id == int(number[1]) if number else claims.c.search_name == comparable(name),
-    ):
+    """The claim that a person means: by its number, its name, or failing those a name that it had before."""
+    number = NUMBER.fullmatch(name.strip())
+    renamed = sa.select(claim_changes.c.claim_id).where(claim_changes.c.field == "name", claim_changes.c.old == name)
+    ways = [claims.c.name == name, claims.c.search_name == name_key(name), claims.c.id.in_(renamed)]
+    if number:
+        ways.insert(0, claims.c.id == int(number[1]))
+    for this in ways:
         found = fetch_all(
             connection, ClaimRow, sa.select(claims).where(this, claims.c.reason != Reason.EMPTY).limit(10)
         )
+        found = [claim for claim in found if claim.merged_into is None] or found
         if len(found) == 1:
             return found[0].id
         if found:
@@ -37,7 +41,11 @@ def claim_named(connection: Connection, name: str) -> int:
 def matching(text: str) -> sa.ColumnElement[bool]:
     """The condition of a search: by the start of a claim's id, its number, its plot, its farmer or a photo's name."""
     number = NUMBER.fullmatch(text := text.strip())
-    ways = [starts_with(claims.c.search_name, comparable(text)), claims.c.plot == text, claims.c.farmer == text]
+    ways = [
+        starts_with(claims.c.search_name, name_key(text)),
+        claims.c.plot_key == name_key(text),
+        claims.c.farmer == text,
+    ]
     if number:
         ways.append(claims.c.id == int(number[1]))
     found = [sa.select(claims.c.id).where(way) for way in ways]

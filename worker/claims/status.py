@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from schemas.labels import CONCLUSIVE, ClaimStatus, Finding, Outcome, Task, normalise
+from schemas.labels import CONCLUSIVE, ClaimStatus, Finding, Outcome, Task
 from schemas.reasons import Reason
 
 # Extents further apart than this are a disagreement.
@@ -17,7 +17,8 @@ class Answer(NamedTuple):
     id: int
     task: Task
     finding: Finding
-    cause: str | None = None
+    # Each cause in one spelling, and their extents together.
+    causes: frozenset[str] = frozenset()
     extent: int | None = None
     wants_second_opinion: bool = False
 
@@ -40,6 +41,10 @@ class ClaimFacts:
     audit_pending: bool = False
     answers: Sequence[Answer] = ()  # About the photos and flags that it has now, oldest first.
     ever_answered: bool = False
+    enrolled: bool = False
+    merged: bool = False  # Into another claim.
+    regrouped: bool = False  # Split from, or merged with, a claim that has a name or a history.
+    loss_reported: bool = False
     appealed: bool = False  # And not yet answered.
     settled_by_machine: Reason | None = None  # CLEARED or FAST_TRACK on this same evidence, or REVOKED.
 
@@ -56,6 +61,9 @@ class ClaimState(NamedTuple):
 
 
 def claim_status(claim: ClaimFacts) -> ClaimState:
+    has_photos = claim.outcomes or claim.unusable or claim.failed or claim.waiting
+    if claim.merged or not has_photos:
+        return ClaimState(ClaimStatus.OPEN, _why_empty(claim))
     if claim.appealed:
         return _queued(Reason.APPEAL, Task.APPEAL)
     if claim.answers:
@@ -69,7 +77,16 @@ def agree(one: Answer, other: Answer) -> bool:
     if one.finding != other.finding or one.finding == Finding.HEALTHY:
         return one.finding == other.finding
     apart = 0 if one.extent is None or other.extent is None else abs(one.extent - other.extent)
-    return normalise(one.cause or "") == normalise(other.cause or "") and apart <= EXTENT_TOLERANCE
+    return one.causes == other.causes and apart <= EXTENT_TOLERANCE
+
+
+def _why_empty(claim: ClaimFacts) -> Reason:
+    """Why a claim has no photo. Only one that never had a history may drop out of lists, as EMPTY."""
+    if claim.missing and not claim.merged:
+        return Reason.PHOTOS_MISSING
+    if claim.ever_answered or claim.regrouped:
+        return Reason.PHOTOS_MOVED
+    return Reason.ENROLLED if claim.enrolled and not claim.merged else Reason.EMPTY
 
 
 def _queued(reason: Reason, task: Task = Task.REVIEW) -> ClaimState:
@@ -95,13 +112,13 @@ def _by_machine(claim: ClaimFacts) -> ClaimState:
     if not (claim.outcomes or claim.failed or claim.flagged):
         if claim.waiting:
             return ClaimState(ClaimStatus.OPEN, Reason.SCORING)
-        if claim.unusable:
-            return ClaimState(ClaimStatus.RETAKE, Reason.NO_USABLE_PHOTO)
-        return ClaimState(ClaimStatus.OPEN, Reason.PHOTOS_MISSING if claim.missing else Reason.EMPTY)
+        return ClaimState(ClaimStatus.RETAKE, Reason.NO_USABLE_PHOTO)
     if claim.flagged:
         return _queued(Reason.FLAGGED)
     if claim.ever_answered:
         return _queued(Reason.NEW_EVIDENCE)
+    if claim.regrouped:
+        return _queued(Reason.REGROUPED)
     if claim.settled_by_machine == Reason.REVOKED:
         return _queued(Reason.REVOKED)
 
@@ -129,6 +146,7 @@ def _concern(claim: ClaimFacts) -> Reason | None:
         (Outcome.UNRECOGNISED in claim.outcomes, Reason.UNRECOGNISED),
         (Outcome.UNCERTAIN in claim.outcomes, Reason.UNCERTAIN),
         (claim.unusable or claim.failed, Reason.SOME_UNUSABLE),
+        (claim.loss_reported, Reason.LOSS_REPORTED),
         (claim.stands_alone, Reason.STANDS_ALONE),
     )
     return next((reason for applies, reason in concerns if applies), None)

@@ -1,10 +1,11 @@
 """Opens Postgres or SQLite, and hides the few places where they differ."""
 
 import json
+import logging
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ from schemas.settings import Settings
 from schemas.tables.base import Moment
 from worker import clock
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 Query = sa.Select[*tuple[Any, ...]]
 
@@ -30,8 +33,10 @@ REFUSALS = ("42501", "42P01", "25006")
 # A value that is too large. The driver reports it as it reports an outage.
 PAST_A_LIMIT = "54000"
 
-# Shared by whoever locks claims, and exclusive to whoever changes the certificates that settle them.
+# Shared by whoever locks claims, and exclusive to whoever changes the certificates or terms that settle them.
 TAU_LOCK = "tau"
+# Held by whoever enters files, or changes which claim a name or a photo belongs to.
+INTAKE_LOCK = "intake"
 SQLITE_FILE = "cropclaim.db"
 
 
@@ -104,6 +109,22 @@ def open_database(settings: Settings) -> Database:
             lock(connection, "migrations")
             migrations.upgrade(connection, _revision(connection))
     return db
+
+
+def wipe_deleted_rows(db: Database) -> None:
+    """Rewrites SQLite's file and empties its log, which both keep what was deleted. Postgres vacuums by itself."""
+    with db.read() as connection:
+        if is_postgres(connection):
+            return
+        # Past SQLAlchemy, which would begin a transaction.
+        with closing(connection.connection.cursor()) as cursor:
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if cursor.fetchall()[0][0]:
+                log.warning(
+                    "Another program is reading the database, so %s-wal may hold erased data until it ends.",
+                    SQLITE_FILE,
+                )
 
 
 def is_postgres(connection: Connection) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from schemas.labels import Outcome, PhotoState, StorageState
-from schemas.tables.ledger import decisions, photos
+from schemas.tables.ledger import decisions, other_places, photos
 from worker.db.database import Query
 from worker.db.rows import select_row
 
@@ -13,6 +13,20 @@ from worker.db.rows import select_row
 LATEST_DECISION = decisions.c.id == photos.c.decision_id
 # Every photo, with the decision that holds now. One that waits or has failed has none.
 PHOTOS_WITH_DECISION = photos.outerjoin(decisions, LATEST_DECISION & (photos.c.state == PhotoState.DECIDED.value))
+
+# Whether a photo's bytes can still be had, as far as the ledger knows.
+IS_STORED = (
+    (photos.c.presence == StorageState.PRESENT.value) | photos.c.kept_in.is_not(None) | photos.c.version_id.is_not(None)
+)
+# Every place of every photo. `number` is even for a photo's first place, and odd for its others.
+PLACES = sa.union_all(
+    sa.select(
+        (2 * photos.c.id).label("number"),
+        photos.c.id.label("photo_id"),
+        *photos.c["bucket", "key", "version", "presence"],
+    ),
+    sa.select(2 * other_places.c.id + 1, *other_places.c["photo_id", "bucket", "key", "version", "presence"]),
+).subquery("places")
 
 # Literal, not bound: a database uses a partial index only where it can see the index's own condition.
 WAITING = sa.text("photos.state = 'waiting'")
@@ -24,9 +38,7 @@ class DecidedPhoto(NamedTuple):
 
     id: int
     claim_id: int
-    bucket: str
     key: str
-    presence: StorageState
     decision_id: int
     sha256: str | None
     bundle: str
@@ -42,7 +54,14 @@ class DecidedPhoto(NamedTuple):
 def select_decided_photos(every_decision: bool = False) -> Query:
     """Selects `DecidedPhoto` rows, each with its photo's latest decision unless `every_decision` is wanted."""
     joined = photos.join(decisions) if every_decision else photos.join(decisions, LATEST_DECISION)
-    columns = select_row(DecidedPhoto, photos, decisions, decision_id=decisions.c.id, bundle=decisions.c.bundle)
+    columns = select_row(
+        DecidedPhoto,
+        photos,
+        decisions,
+        decision_id=decisions.c.id,
+        sha256=decisions.c.sha256,
+        bundle=decisions.c.bundle,
+    )
     return columns.select_from(joined)
 
 

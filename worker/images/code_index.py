@@ -1,5 +1,8 @@
 """Finds the stored fingerprint codes that lie near new ones."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import faiss
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +36,19 @@ class CodeIndex:
         self.index.train(codes)
         self.index.add_with_ids(codes, ids)
 
-    def candidates(self, ids: list[int], codes: Floats) -> dict[int, list[int]]:
+    def _without(self, ids: Sequence[int]) -> Any:
+        """faiss's parameters for a search that passes over these photos."""
+        if not ids:
+            return None
+        others = faiss.IDSelectorNot(faiss.IDSelectorBatch(np.array(ids, np.int64)))
+        if isinstance(self.index, faiss.IndexIDMap):
+            return faiss.SearchParameters(sel=others)
+        return faiss.SearchParametersIVF(sel=others, nprobe=CELLS_SEARCHED)
+
+    def candidates(self, ids: list[int], codes: Floats, leave_out: Sequence[int] = ()) -> dict[int, list[int]]:
         """For each given photo, the stored ones that may be the same picture, likeliest first."""
         candidates = {}
-        distances, found = self.index.search(codes, NEIGHBOURS + 1)
+        distances, found = self.index.search(codes, NEIGHBOURS + 1, params=self._without(leave_out))
         for own, row, others in zip(ids, distances.tolist(), found.tolist(), strict=True):
             near = [(d, other) for d, other in zip(row, others, strict=True) if other != own and d < COPY_DISTANCE]
             worth = max(VERY_NEAR, STANDS_OUT * row[-1])

@@ -30,8 +30,11 @@ class LoadedPhoto:
     decoded_on_gpu: bool = False
 
 
-def load_photo(data: bytes, sizes: Sequence[int], reduced: Image.Image | None = None) -> LoadedPhoto:
-    sha256 = hashlib.sha256(data).hexdigest()
+def load_photo(
+    data: bytes, sizes: Sequence[int], reduced: Image.Image | None = None, sha256: str | None = None
+) -> LoadedPhoto:
+    """Decodes a photo at each of these sizes, and checks that it is good enough. `sha256` spares hashing it again."""
+    sha256 = sha256 or hashlib.sha256(data).hexdigest()
     try:
         picture = decode(data, max(LEAST_DECODED, *sizes), reduced)
     except Unreadable as error:

@@ -13,8 +13,12 @@ from schemas.errors import BadInput
 from schemas.responses import EventReceipt
 from schemas.settings import Settings
 from worker.db.database import Database
-from worker.intake.ledger import enter, mark_removed
+from worker.intake.delivery import Intake
+from worker.intake.ledger import enter
 from worker.intake.listing import is_photo, may_be_photo
+from worker.intake.places import mark_removed
+from worker.intake.reading import FileReader
+from worker.storage.copies import is_copy
 from worker.storage.names import is_litter
 from worker.storage.sources import S3, open_writable, parse_source
 
@@ -79,7 +83,8 @@ def receive(db: Database, settings: Settings, body: bytes | str) -> EventReceipt
     for bucket, key in named_keys(body):
         source = next((source for source in sources if source.holds(S3 + bucket, key)), None)
         path = key.removeprefix(source.prefix) if source else ""
-        if source and path and not path.endswith("/") and not is_litter(path) and may_be_photo(path):
+        is_file = path and not path.endswith("/") and not is_litter(path) and not is_copy(settings, S3 + bucket, key)
+        if source and is_file and may_be_photo(path):
             keys_of[source].append(key)
         else:
             receipt.ignored += 1
@@ -90,7 +95,7 @@ def receive(db: Database, settings: Settings, body: bytes | str) -> EventReceipt
         with ThreadPoolExecutor(16) as pool:
             heads = dict(zip(keys, pool.map(store.head, keys), strict=True))
         if files := [file for file in heads.values() if file and is_photo(store, file)]:
-            receipt.new += enter(db, source, files, fresh=True)
+            receipt.new += enter(db, Intake(FileReader(settings), source, fresh=True), files).new
         if absent := [key for key, file in heads.items() if file is None]:
             with db.write() as connection:
                 mark_removed(connection, source.bucket, absent)

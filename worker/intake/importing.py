@@ -1,163 +1,156 @@
-"""Stores a manifest's claims and rows, and reports what does not match."""
+"""Stores a manifest's claims and rows, together with the files that it lists."""
 
-import json
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import sqlalchemy as sa
+from more_itertools import constrained_batches
 from sqlalchemy import Connection
 
-from schemas.labels import GroupedBy, StorageState, normalise
-from schemas.tables.claims import claim_folders, claims
-from schemas.tables.ledger import manifest_rows, photos
+from schemas.labels import SETTLED, GroupedBy, LinkKind, PaymentDecision, PaymentState, name_key
+from schemas.rows import ClaimRow
+from schemas.tables.claims import claims
+from schemas.tables.ledger import other_places
+from schemas.tables.payments import payment_decisions
 from worker import clock
+from worker.claims.corrections import ATTRIBUTES, Change, apply_changes
 from worker.claims.queries import load_claims, lock_claims
 from worker.claims.refresh import refresh_claims
-from worker.db.bulk import insert_each, update_each
-from worker.db.database import Database, Query, count, in_values, insert, lock, starts_with
-from worker.intake.grouping import folder_key, move_photos, new_claim
-from worker.intake.ledger import INTAKE
-from worker.intake.listing import in_source
-from worker.intake.manifest import ClaimManifest, ListedClaim
-from worker.intake.matching import MOST_MATCHED_AT_ONCE, match_names
-from worker.storage.names import file_name
+from worker.claims.regrouping import link_claims, merge_claims, move_photos
+from worker.claims.relations import assessed_claims_on
+from worker.db.bulk import insert_each
+from worker.db.database import INTAKE_LOCK, Database, in_values, lock
+from worker.intake.delivery import Delivery, Intake, Placement, Receipt, add_photos, note_known_files, read_files
+from worker.intake.finding import MatchedClaim, MatchedManifest
+from worker.intake.grouping import adopt_folders, new_claim
+from worker.intake.listed_rows import store_rows
+from worker.intake.manifest import ClaimManifest
+from worker.intake.paths import folder_key
+from worker.intake.planning import Plan, Planner
+from worker.storage.base import StoredFile
 from worker.storage.sources import Source
 
-FIELDS = (
-    "plot",
-    "farmer",
-    "submitter",
-    "insured_crop",
-    "region",
-    "season_start",
-    "season_end",
-    "latitude",
-    "longitude",
-)
-SHOWN = 20
+ROWS_A_TRANSACTION = 2000
+# What decides who is paid, and how much.
+MONEY_FIELDS = ("farmer", "payee", "sum_insured", "currency")
 
 
-@dataclass(frozen=True)
-class Mismatches:
-    rows_without_photo: int
-    photos_without_row: int
-    first_rows: list[dict[str, Any]]
-    first_photos: list[str]
+class Sender(NamedTuple):
+    """Who sent a manifest. Where they may not pay, their change to a claim's money holds it for a supervisor."""
+
+    name: str
+    may_pay: bool = True
 
 
-def claim_key(name: str, season: str) -> str:
-    """The key of a claim that a manifest names. It holds no source, since the insurer's own ids hold across them."""
-    return "claim:" + json.dumps([name, normalise(season)], ensure_ascii=False)
-
-
-def import_manifest(db: Database, source: Source, manifest: ClaimManifest) -> None:
-    """Stores a manifest's claims and rows.
+def import_manifest(
+    db: Database, intake: Intake, manifest: ClaimManifest, files: Sequence[StoredFile], sender: Sender
+) -> Receipt:
+    """Stores a manifest, and enters those of the source's `files` that belong to its claims.
 
     Each claim is stored whole in one transaction, so none is ever complete with only some of its rows.
     """
-    seasons = Counter(claim.name for claim in manifest.claims)
-    store = partial(_store, source=source, manifest=manifest.name, at=clock.now(), seasons=seasons)
-    some: list[ListedClaim] = []
-    rows, enough = 0, 2000
-    for claim in manifest.claims:
-        some.append(claim)
-        if (rows := rows + max(1, len(claim.photos))) >= enough or claim is manifest.claims[-1]:
-            db.transact(partial(store, listed=some))
-            some, rows, enough = [], 0, min(2 * enough, MOST_MATCHED_AT_ONCE)
+    with db.read() as connection:
+        matched = MatchedManifest(connection, intake.source, manifest, files)
+    if detached := [place.number // 2 for place in matched.detached]:
+        with db.write() as connection:
+            connection.execute(other_places.delete().where(in_values(connection, other_places.c.id, detached)))
+    receipt, at = Receipt(), clock.now()
+    for some in constrained_batches(
+        matched.claims, ROWS_A_TRANSACTION, get_len=lambda one: len(one.matches) or 1, strict=False
+    ):
+        keys = dict.fromkeys(match.key for claim in some for match in claim.matches if match.key)
+        delivery = read_files(db, intake, [matched.files[key] for key in keys])
+        receipt.add(db.transact(partial(_store, manifest=matched, some=some, delivery=delivery, sender=sender, at=at)))
+    return receipt
 
 
 def _store(
     connection: Connection,
-    listed: Sequence[ListedClaim],
-    source: Source,
-    manifest: str,
+    manifest: MatchedManifest,
+    some: Sequence[MatchedClaim],
+    delivery: Delivery,
+    sender: Sender,
     at: datetime,
-    seasons: Counter[str],
-) -> None:
-    lock(connection, INTAKE)
-    ids = store_claims(connection, source, listed)
-    rows: list[dict[str, Any]] = [
-        {"claim_id": claim_id, "bucket": source.bucket, "prefix": source.prefix, "photo": row.photo}
-        | {"name": file_name(row.photo), "manifest": manifest, "line": row.line, "imported_at": at, "date": row.date}
-        | dict(zip(("latitude", "longitude"), row.place or (None, None), strict=True))
-        | {"extra": row.extra}
-        for claim_id, claim in zip(ids, listed, strict=True)
-        for row in claim.photos.values()
+) -> Receipt:
+    lock(connection, INTAKE_LOCK)
+    found, touched = note_known_files(connection, delivery)
+    planner = Planner(connection, manifest, some, delivery, found)
+    plans = [plan for plan in map(planner.plan, some) if plan]
+    into = {merged: plan.claim.id for plan in plans if plan.claim for merged in plan.merged}
+    touched |= merge_claims(connection, into, sender.name)
+    touched |= _correct_claims(connection, plans, sender)
+    planned = list(zip(plans, _claim_ids(connection, plans, manifest.source), strict=True))
+    doubles = [(claim_id, into.get(other, other)) for plan, claim_id in planned for other in plan.doubles]
+    link_claims(connection, doubles, LinkKind.DOUBLE)
+
+    moves: dict[GroupedBy, dict[int, int]] = {GroupedBy.FOLDER: {}, GroupedBy.MANIFEST: {}}
+    placements = {}
+    for plan, claim_id in planned:
+        listed = set(plan.matched.rows.values())
+        for match, place in plan.photos.items():
+            tie = GroupedBy.MANIFEST if match in listed else GroupedBy.FOLDER
+            if place.claim_id != claim_id or place.tie not in (tie, GroupedBy.MANIFEST):
+                moves[tie][place.photo_id] = claim_id
+        for match, file in plan.new_files.items():
+            placements[file.key] = Placement(claim_id, GroupedBy.MANIFEST if match in listed else GroupedBy.FOLDER)
+    for tie, moved in moves.items():
+        touched |= move_photos(connection, moved, tie)
+    photo_of, new = add_photos(connection, delivery, placements)
+    store_rows(connection, manifest, planned, photo_of, at)
+    folders = {
+        folder_key(manifest.source.below(one)): claim_id for plan, claim_id in planned for one in plan.matched.folders
+    }
+    adopt_folders(connection, folders)
+    ids = {claim_id for _, claim_id in planned}
+    refresh_claims(connection, touched | ids | {other for _, other in doubles})
+    # Only now do the new claims stand, and hold the others on their plots.
+    plots = {name_key(plot) for plan in plans if (plot := plan.matched.listed.fields.get("plot"))}
+    refresh_claims(connection, assessed_claims_on(connection, plots))
+    return Receipt(new, len(some) - len(plans), ids)
+
+
+def _values(plan: Plan) -> dict[str, Any]:
+    listed = plan.matched.listed
+    names = {} if plan.keeps_name else {"name": listed.name} | ({"season": listed.season} if listed.season else {})
+    values = listed.fields | names | ({} if listed.photos else {"enrolled": True})
+    # A loss that is reported with no date counts from the first day that we heard of it.
+    if values.get("loss_reported") is True:
+        values["loss_reported"] = (plan.claim and plan.claim.loss_reported) or clock.now().date()
+    return values
+
+
+def _correct_claims(connection: Connection, plans: Sequence[Plan], sender: Sender) -> set[int]:
+    """Gives the stored claims what the manifest says. A field that it does not give keeps its value."""
+    values_of = {plan.claim.id: _values(plan) for plan in plans if plan.claim}
+    lock_claims(connection, values_of)
+    changes = [
+        Change(claim, values_of[claim.id] | {"tie": GroupedBy.MANIFEST}) for claim in load_claims(connection, values_of)
     ]
-    blank = manifest_rows.c.photo == ""
-    connection.execute(manifest_rows.delete().where(in_values(connection, manifest_rows.c.claim_id, ids), blank))
-    if rows:
-        new = insert(connection, manifest_rows)
-        identity = ["claim_id", "bucket", "prefix", "photo"]
-        changes = {name: new.excluded[name] for name in rows[0] if name not in identity}
-        connection.execute(new.on_conflict_do_update(index_elements=identity, set_=changes), rows)
-
-    folders = {folder_key(source.below(c.name)): i for i, c in zip(ids, listed, strict=True) if seasons[c.name] == 1}
-    touched = _adopt_folders(connection, folders)
-    touched |= match_names(connection, source.bucket, {row["name"] for row in rows} - {""})
-    refresh_claims(connection, touched | set(ids))
+    touched = apply_changes(connection, changes, sender.name)
+    if not sender.may_pay:
+        _hold_where_money_changed(connection, [change.claim for change in changes], sender.name)
+    return touched
 
 
-def store_claims(connection: Connection, source: Source, listed: Sequence[ListedClaim]) -> list[int]:
-    """Makes or updates the claims, and returns their ids. A field that is not given keeps its value."""
-    keys = [claim_key(claim.name, claim.season) for claim in listed]
-    made = [
-        new_claim(key, claim.name, source, GroupedBy.MANIFEST) | {"season": claim.season or None}
-        for key, claim in zip(keys, listed, strict=True)
-    ]
-    insert_each(connection, claims, made, skip_known=True)
-    ids = connection.scalars(sa.select(claims.c.id).where(in_values(connection, claims.c.key, keys))).all()
-    lock_claims(connection, ids)
-    stored = {claim.key: claim for claim in load_claims(connection, ids)}
-    updates = [
-        {name: getattr(stored[key], name) for name in ("id", "declared_complete", "extra", *FIELDS)} | claim.fields
-        for key, claim in zip(keys, listed, strict=True)
-    ]
-    update_each(connection, claims, updates)
-    return [stored[key].id for key in keys]
+def _hold_where_money_changed(connection: Connection, before: Sequence[ClaimRow], author: str) -> None:
+    holds = []
+    for old, new in zip(before, load_claims(connection, [claim.id for claim in before]), strict=True):
+        was_known = old.status in SETTLED or any(getattr(old, name) is not None for name in MONEY_FIELDS)
+        changed = [name for name in MONEY_FIELDS if getattr(old, name) != getattr(new, name)]
+        if was_known and changed and old.payment != PaymentState.NOT_PAYABLE:
+            reason = f"An upload changed its {', '.join(changed).replace('_', ' ')}."
+            holds.append({"claim_id": old.id, "reason": reason})
+    signed = {"at": clock.now(), "author": author, "decision": PaymentDecision.HOLD.value}
+    insert_each(connection, payment_decisions, [signed | hold for hold in holds])
 
 
-def _adopt_folders(connection: Connection, folders: dict[str, int]) -> set[int]:
-    if not folders:
-        return set()
-    new = insert(connection, claim_folders)
-    adoptions = [{"key": key, "claim_id": claim_id} for key, claim_id in folders.items()]
-    connection.execute(
-        new.on_conflict_do_update(index_elements=["key"], set_={"claim_id": new.excluded.claim_id}), adoptions
-    )
-    inside = sa.select(photos.c.id, claims.c.key).join(claims).where(in_values(connection, claims.c.key, folders))
-    return move_photos(connection, {row.id: folders[row.key] for row in connection.execute(inside)}, GroupedBy.FOLDER)
-
-
-def unmatched_rows(source: Source | None = None) -> Query:
-    problem = sa.func.coalesce(
-        manifest_rows.c.problem, sa.case((manifest_rows.c.photo == "", "the row names no photo"), else_="not received")
-    )
-    query = sa.select(
-        *manifest_rows.c["manifest", "line", "photo"], claims.c.name.label("claim"), problem.label("problem")
-    )
-    query = query.join(claims).where(manifest_rows.c.photo_id.is_(None)).order_by(manifest_rows.c.id)
-    if source is None:
-        return query
-    return query.where(manifest_rows.c.bucket == source.bucket, starts_with(manifest_rows.c.prefix, source.prefix))
-
-
-def mismatches(connection: Connection, source: Source, manifest: ClaimManifest) -> Mismatches:
-    rows = unmatched_rows(source)
-    lists_photos = any(claim.photos for claim in manifest.claims)
-    tie = photos.c.tie if lists_photos else claims.c.tie
-    unlisted = (
-        sa.select(photos.c.key)
-        .join(claims)
-        .where(in_source(source), photos.c.presence == StorageState.PRESENT, tie != GroupedBy.MANIFEST)
-    )
-    return Mismatches(
-        count(connection, rows),
-        count(connection, unlisted),
-        [dict(row) for row in connection.execute(rows.limit(SHOWN)).mappings()],
-        [key.removeprefix(source.prefix) for key in connection.scalars(unlisted.order_by(photos.c.key).limit(SHOWN))],
-    )
+def _claim_ids(connection: Connection, plans: Sequence[Plan], source: Source) -> list[int]:
+    """The claim of each plan, made where there is none."""
+    blank = dict.fromkeys((*ATTRIBUTES, "extra")) | {"declared_complete": False, "enrolled": False}
+    rows = []
+    for plan in (plan for plan in plans if not plan.claim):
+        listed, values = plan.matched.listed, _values(plan)
+        rows.append(blank | values | new_claim(listed.key, listed.name, source, GroupedBy.MANIFEST, values.get("plot")))
+    made = {row.key: row.id for row in insert_each(connection, claims, rows, returning=("key", "id"))}
+    return [plan.claim.id if plan.claim else made[plan.matched.listed.key] for plan in plans]

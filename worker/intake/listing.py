@@ -1,21 +1,28 @@
-"""Lists a source into the ledger: a query for each thousand keys, and one bit of memory for each known photo."""
+"""Lists a source into the ledger: a query for each thousand keys, and two bits of memory for each known photo."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import sqlalchemy as sa
-from more_itertools import chunked
+from more_itertools import chunked, constrained_batches, flatten
 
 from schemas import limits
 from schemas.errors import BadInput
 from schemas.labels import StorageState
 from schemas.settings import Settings
-from schemas.tables.ledger import photos
-from worker.db.database import Database, starts_with
+from schemas.tables.ledger import other_places, photos
+from worker.db.database import Database
+from worker.db.photo_queries import PLACES
 from worker.images.errors import Unreadable
-from worker.intake.ledger import compare, enter, mark_removed
-from worker.intake.matching import MOST_MATCHED_AT_ONCE
+from worker.intake.delivery import Intake
+from worker.intake.importing import Sender, import_manifest
+from worker.intake.ledger import enter, has_news
+from worker.intake.manifest import ClaimManifest
+from worker.intake.places import compare, mark_removed, under
+from worker.intake.reading import FileReader
 from worker.storage.base import Bucket, Gone, StoredFile
+from worker.storage.copies import is_copy
 from worker.storage.names import PHOTO_SIGNATURE, has_no_known_type, is_litter, is_photo_name
 from worker.storage.sources import Source, open_bucket
 
@@ -28,6 +35,8 @@ MOST_FRESH = 200
 class Listing:
     photos: int = 0
     new: int = 0
+    erased: int = 0
+    erased_claims: int = 0
     other_files: int = 0
     first_other_files: list[str] = field(default_factory=list)
 
@@ -35,10 +44,6 @@ class Listing:
         self.other_files += 1
         if len(self.first_other_files) < 5:
             self.first_other_files.append(path)
-
-
-def in_source(source: Source) -> sa.ColumnElement[bool]:
-    return sa.and_(photos.c.bucket == source.bucket, starts_with(photos.c.key, source.prefix))
 
 
 def may_be_photo(path: str) -> bool:
@@ -60,23 +65,47 @@ def list_source(
     source: Source,
     bundle: str | None = None,
     on_step: Callable[[Listing], None] = lambda listing: None,
+    manifest: tuple[ClaimManifest, Sender] | None = None,
 ) -> Listing:
-    bucket, listing = open_bucket(source.bucket, settings), Listing()
+    """Enters what is new in a source, and notes what is gone. With a manifest, every key is held in memory."""
+    intake, listing = Intake(FileReader(settings), source, bundle=bundle), Listing()
     with db.read() as connection:
-        last_id = connection.scalar(sa.select(sa.func.max(photos.c.id))) or 0
-    seen = bytearray(last_id // 8 + 1)
-    waiting: list[StoredFile] = []
+        last_ids = [connection.scalar(sa.select(sa.func.max(table.c.id))) or 0 for table in (photos, other_places)]
+    seen = bytearray((2 * max(last_ids) + 1) // 8 + 1)
+    chunks: Iterable[list[StoredFile]] = _photo_files(db, settings, source, listing)
+    # The manifest goes first, so that no photo is ever judged as part of the wrong claim.
+    if manifest:
+        chunks = list(chunks)
+        every_file = [file for files in chunks for file in files]
+        receipt = import_manifest(
+            db, replace(intake, fresh=len(every_file) <= MOST_FRESH), manifest[0], every_file, manifest[1]
+        )
+        listing.new, listing.erased_claims = receipt.new, receipt.erased
+    for files in chunks:
+        with db.read() as connection:
+            found = compare(connection, source.bucket, files)
+            must_enter = has_news(connection, intake, found)
+        if must_enter:
+            receipt = enter(db, replace(intake, fresh=listing.new + len(found.new) <= MOST_FRESH), files)
+            listing.new += receipt.new
+            listing.erased += receipt.erased
+            with db.read() as connection:
+                found = compare(connection, source.bucket, files)
+        for number in (place.number for place in found.known.values() if place.number < 8 * len(seen)):
+            seen[number // 8] |= 1 << number % 8
+        listing.photos += len(files)
+        on_step(listing)
+    _mark_unseen(db, source, last_ids, seen)
+    return listing
 
-    def enter_waiting(new: int) -> None:
-        if waiting:
-            listing.new += enter(db, source, waiting, listing.new + new <= MOST_FRESH, bundle)
-        waiting.clear()
 
-    new = 0
-    for chunk in chunked(bucket.files(source.prefix), KEYS_A_QUERY):
+def _photo_files(db: Database, settings: Settings, source: Source, listing: Listing) -> Iterator[list[StoredFile]]:
+    """The source's photo files, about a thousand at a time. Other files are counted."""
+    bucket = open_bucket(source.bucket, settings)
+    for chunk in in_whole_folders(bucket.files(source.prefix)):
         files = []
         for file in chunk:
-            if is_litter(path := file.key.removeprefix(source.prefix)):
+            if is_litter(path := file.key.removeprefix(source.prefix)) or is_copy(settings, source.bucket, file.key):
                 continue
             if len(file.key.encode()) > limits.KEY_BYTES:
                 raise BadInput(f"A path is longer than {limits.KEY_BYTES} bytes: {file.key[:200]}...")
@@ -84,34 +113,31 @@ def list_source(
                 files.append(file)
             else:
                 listing.skip(path)
-        with db.read() as connection:
-            found = compare(connection, source, files)
-        for photo_id in found.known:
-            if photo_id <= last_id:
-                seen[photo_id // 8] |= 1 << photo_id % 8
-        others = {file for file in found.new if not is_photo(bucket, file)}
+        if unnamed := [file for file in files if not is_photo_name(file.key)]:
+            with db.read() as connection:
+                unnamed = compare(connection, source.bucket, unnamed).new
+        others = {file for file in unnamed if not is_photo(bucket, file)}
         for file in sorted(others):
             listing.skip(file.key.removeprefix(source.prefix))
-        found.new = [file for file in found.new if file not in others]
-        if found.differs:
-            waiting += [file for file in files if file not in others]
-            new += len(found.new)
-        if len(waiting) >= min(listing.new, MOST_MATCHED_AT_ONCE):
-            enter_waiting(new)
-            new = 0
-        listing.photos += len(files) - len(others)
-        on_step(listing)
-
-    enter_waiting(new)
-    _mark_unseen(db, source, last_id, seen)
-    return listing
+        yield [file for file in files if file not in others]
 
 
-def _mark_unseen(db: Database, source: Source, last_id: int, seen: bytearray) -> None:
-    present = sa.select(*photos.c["id", "key"]).where(in_source(source), photos.c.presence == StorageState.PRESENT)
+def in_whole_folders(files: Iterable[StoredFile]) -> Iterator[list[StoredFile]]:
+    """Chunks that cut through no folder of a usual size, since a moved claim is recognised by all of its files."""
+    folders = (chunked(inside, KEYS_A_QUERY) for _, inside in groupby(files, lambda file: file.key.rpartition("/")[0]))
+    for parts in constrained_batches(flatten(folders), KEYS_A_QUERY):
+        yield list(flatten(parts))
+
+
+def _mark_unseen(db: Database, source: Source, last_ids: list[int], seen: bytearray) -> None:
+    """Marks the places that the listing did not find. Those that were entered since it began are left alone."""
+    present = sa.select(*PLACES.c["number", "key"]).where(
+        under(PLACES, source), PLACES.c.presence == StorageState.PRESENT
+    )
     with db.read() as reading:
-        rows = reading.execute(present.where(photos.c.id <= last_id).execution_options(yield_per=10_000))
-        unseen = (key for photo_id, key in rows if not seen[photo_id // 8] >> photo_id % 8 & 1)
+        rows = reading.execute(present.execution_options(yield_per=10_000))
+        earlier = ((number, key) for number, key in rows if number // 2 <= last_ids[number % 2])
+        unseen = (key for number, key in earlier if not seen[number // 8] >> number % 8 & 1)
         for keys in chunked(unseen, KEYS_A_QUERY):
             with db.write() as connection:
                 mark_removed(connection, source.bucket, keys)

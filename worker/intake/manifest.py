@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from schemas import limits
+from schemas.amounts import currency_code, currency_in, parse_amount
 from schemas.errors import BadInput
-from schemas.labels import normalise
+from schemas.labels import name_key, normalise
+from worker.claims.identity import claim_key
 from worker.images.exif import known_place
 from worker.spreadsheets.dates import DateOrder, read_dates
 from worker.spreadsheets.reading import Aliases, Row, Table, is_missing
@@ -30,7 +33,12 @@ COLUMNS: Aliases = {
     ],
     "claim": ["claim", "claim_id", "claimid", "claim_no", "claim_number", "claim_ref", "claim_reference"],
     "plot": ["plot", "plot_id", "plotid", "plot_no", "plot_number", "site_id", "field_id", "site"],
-    "farmer": ["farmer_id", "farmer_unique_id", "farmer", "farmer_name"],
+    "farmer": ["farmer_id", "farmer_unique_id", "farmer", "farmer_no", "farmer_code"],
+    "farmer_name": ["farmer_name", "farmers_name", "name_of_farmer", "insured_name"],
+    "payee": ["payee", "payee_id", "payee_account", "payee_phone", "pay_to", "beneficiary"],
+    "sum_insured": ["sum_insured", "insured_sum", "insured_amount", "amount_insured", "insured_value", "sum_assured"],
+    "currency": ["currency", "currency_code", "ccy"],
+    "loss_reported": ["loss_reported", "loss_reported_on", "loss_reported_date", "date_loss_reported"],
     "season": ["season", "season_id", "season_name"],
     "insured_crop": ["insured_crop", "crop", "crop_name", "crop_type"],
     "region": ["region", "county", "district", "province"],
@@ -55,9 +63,20 @@ COLUMNS: Aliases = {
     "parent": ["parent_key", "submission_uuid"],
 }
 # A claim has one of each. Rows that disagree about them may be two claims under one id.
-MUST_AGREE = ("plot", "farmer", "insured_crop", "region", "season_start", "season_end")
+MUST_AGREE = (
+    "plot",
+    "farmer",
+    "insured_crop",
+    "region",
+    "season_start",
+    "season_end",
+    "payee",
+    "sum_insured",
+    "currency",
+)
 YES, NO = {"yes", "y", "true", "1", "x", "complete"}, {"no", "n", "false", "0", "incomplete", ""}
 GEOPOINT = re.compile(r"(-?\d{1,2}\.\d+)[,; ]+(-?\d{1,3}\.\d+)([ ,]+-?[\d.]+){0,2}")
+TEXT_FIELDS = ("farmer", "farmer_name", "payee", "insured_crop", "region", "submitter")
 FOOTERS = ("", "total", "totals", "subtotal", "grand_total")
 BETWEEN_PHOTOS = re.compile("(?:" + "|".join(f"(?<={re.escape(s)})" for s in PHOTO_SUFFIXES) + r")\s*[;,|\n]\s*", re.I)
 
@@ -78,11 +97,17 @@ class ListedClaim:
     fields: dict[str, Any] = field(default_factory=dict)
     photos: dict[str, ListedPhoto] = field(default_factory=dict)
 
+    @cached_property
+    def key(self) -> str:
+        return claim_key(self.name, self.season)
+
 
 @dataclass(frozen=True)
 class ClaimManifest:
     name: str
     claims: list[ListedClaim]
+    # False for the single claim of a form, which corrects no earlier manifest.
+    is_table: bool = True
 
 
 def aliases_with(mapping: Mapping[str, str]) -> Aliases:
@@ -102,14 +127,15 @@ def read_claims(tables: Sequence[Table], order: DateOrder | None) -> ClaimManife
         photo_columns = _photo_columns(table)
         if "submission" in table.columns and (geopoints := _holding(table, GEOPOINT.fullmatch)):
             table.columns.setdefault("location", geopoints[0])
-        dates = read_dates(table, ["date", "season_start", "season_end"], order)
+        dates = read_dates(table, ["date", "season_start", "season_end", "loss_reported"], order, _is_yes_or_no)
+        seasons = _seasons(table)
         known = {*table.columns.values(), *photo_columns}
         known -= {table.columns.get("submission"), table.columns.get("location")}
         for row in table.rows:
             photos = [_reference(part) for header in photo_columns for part in _split(row.cells.get(header, ""))]
-            if name := _claim_name(table, row, photos):
-                season = _text(table, row, "season")
-                claim = claims.setdefault((name, normalise(season)), ListedClaim(name, season))
+            season = _text(table, row, "season") or _season_left_out(table, row, seasons)
+            if name := _claim_name(table, row, photos, season):
+                claim = claims.setdefault((name_key(name), normalise(season)), ListedClaim(name, season))
                 place = _place(table, row)
                 _merge_fields(claim, table, row, dates, place, photos)
                 extra = {header: cell for header, cell in row.cells.items() if header not in known}
@@ -161,7 +187,7 @@ def _text(table: Table, row: Row, name: str) -> str:
     text = table.get(row, name)
     if len(text) > limits.NAME_CHARACTERS:
         raise table.error(row, f"{table.columns[name]} is longer than {limits.NAME_CHARACTERS} characters.")
-    if name in ("claim", "plot", "farmer") and re.fullmatch(r"\d[.,]\d+E\+\d+", text):
+    if name in ("claim", "plot", "farmer", "payee") and re.fullmatch(r"\d[.,]\d+E\+\d+", text):
         raise table.error(row, f"a spreadsheet turned the id into {text}. Format the column as text and save again.")
     return "" if text.casefold() in ("n/a", "#n/a", "null", "nan", "-") else text
 
@@ -170,13 +196,38 @@ def _plot(table: Table, row: Row, photos: list[str]) -> str:
     return _text(table, row, "plot") or (photos and eotg_plot(photos[0])) or ""
 
 
-def _claim_name(table: Table, row: Row, photos: list[str]) -> str:
+def _is_yes_or_no(field: str, text: str) -> bool:
+    return field == "loss_reported" and normalise(text) in YES | NO
+
+
+def _subject(table: Table, row: Row) -> str:
+    return name_key(table.get(row, "claim" if "claim" in table.columns else "plot"))
+
+
+def _seasons(table: Table) -> dict[str, dict[str, str]]:
+    """The seasons that the table gives for each claim, or for each plot where it names no claims."""
+    seasons: dict[str, dict[str, str]] = {}
+    for row in table.rows if "season" in table.columns else ():
+        if (season := _text(table, row, "season")) and (subject := _subject(table, row)):
+            seasons.setdefault(subject, {}).setdefault(normalise(season), season)
+    return seasons
+
+
+def _season_left_out(table: Table, row: Row, seasons: dict[str, dict[str, str]]) -> str:
+    """The season of a row that has none, where another row of its claim has."""
+    given = list(seasons.get(_subject(table, row), {}).values()) if seasons else []
+    if len(given) > 1:
+        raise table.error(row, f"it has no season, and other rows of its claim have {' and '.join(given[:2])}.")
+    return given[0] if given else ""
+
+
+def _claim_name(table: Table, row: Row, photos: list[str], season: str) -> str:
     if any(len(photo.encode()) > limits.KEY_BYTES for photo in photos):
         raise table.error(row, f"a photo's path is longer than {limits.KEY_BYTES} bytes.")
     if "claim" in table.columns:
         name = _text(table, row, "claim")
     elif plot := _plot(table, row, photos):
-        name = "-".join(filter(None, (plot, _text(table, row, "season"))))
+        name = "-".join(filter(None, (plot, season)))
     else:
         name = "" if "plot" in table.columns else _text(table, row, "submission")
     if photos and not name:
@@ -199,6 +250,20 @@ def _place(table: Table, row: Row) -> tuple[float, float] | None:
     return known_place(latitude, longitude)
 
 
+def _money(table: Table, row: Row) -> dict[str, Any]:
+    written, currency = _text(table, row, "sum_insured"), currency_code(_text(table, row, "currency"))
+    if is_missing(written):
+        return {"currency": currency}
+    try:
+        amount = parse_amount(written)
+    except ValueError as error:
+        raise table.error(row, f"{table.columns['sum_insured']} is {written!r}: {error}.") from None
+    beside = currency_in(written) or currency_in(table.columns["sum_insured"].partition("(")[2])
+    if currency and beside and currency != beside:
+        raise table.error(row, f"its currency is {currency}, and its sum insured is in {beside}.")
+    return {"sum_insured": amount, "currency": currency or beside}
+
+
 def _merge_fields(
     claim: ListedClaim,
     table: Table,
@@ -210,14 +275,17 @@ def _merge_fields(
     complete = normalise(table.get(row, "complete"))
     if complete not in YES | NO:
         raise table.error(row, f"{table.columns['complete']} is {table.get(row, 'complete')!r}. Write yes or no.")
-    given: dict[str, Any] = {
-        name: _text(table, row, name) for name in ("farmer", "insured_crop", "region", "submitter")
-    }
+    given: dict[str, Any] = {name: _text(table, row, name) for name in TEXT_FIELDS if name in table.columns}
+    if "farmer" not in table.columns:
+        given["farmer"] = given.get("farmer_name")
+    given |= _money(table, row)
+    reported = table.get(row, "loss_reported")
+    given["loss_reported"] = dates.get(reported) or normalise(reported) in YES or None
     given |= {name: dates.get(table.get(row, name)) for name in ("season_start", "season_end")}
     given["plot"] = _plot(table, row, photos)
     for name, value in given.items():
-        earlier = claim.fields.setdefault(name, value) if value else value
-        if name in MUST_AGREE and normalise(str(earlier)) != normalise(str(value)):
+        earlier = value if value in (None, "") else claim.fields.setdefault(name, value)
+        if earlier != value and name in MUST_AGREE and normalise(str(earlier)) != normalise(str(value)):
             raise table.error(row, f"claim {claim.name} has {name} {value}, but an earlier row says {earlier}.")
     if given["season_start"] and given["season_end"] and given["season_start"] > given["season_end"]:
         raise table.error(row, "the season ends before it starts.")

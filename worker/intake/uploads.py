@@ -1,6 +1,6 @@
-"""Stores uploaded photos, ZIP files and manifests, and enters them in the ledger.
+"""Keeps uploaded photos, ZIP files and manifests, and enters them in the ledger.
 
-An upload is kept in a folder named by a hash of its content, so sending it again changes nothing.
+An upload is a source of its own, named by a hash of its content, so sending it again changes nothing.
 """
 
 import hashlib
@@ -15,23 +15,29 @@ import sqlalchemy as sa
 from more_itertools import chunked
 
 from schemas import limits
-from schemas.errors import BadInput, TooLarge
+from schemas.errors import BadInput, Conflict, TooLarge
 from schemas.responses import ClaimName, UploadReceipt
 from schemas.settings import Settings
 from schemas.tables.claims import claims
-from schemas.tables.ledger import photos
+from schemas.tables.ledger import manifest_rows
 from worker.db.activity import log_activity
-from worker.db.database import Database
-from worker.intake.importing import import_manifest, mismatches
+from worker.db.database import Database, count, in_values
+from worker.intake.delivery import Intake, Receipt
+from worker.intake.importing import Sender, import_manifest
 from worker.intake.ledger import enter
-from worker.intake.listing import KEYS_A_QUERY, MOST_FRESH, in_source
+from worker.intake.listing import MOST_FRESH, in_whole_folders
 from worker.intake.manifest import ClaimManifest, ListedClaim, ListedPhoto
+from worker.intake.mismatches import unmatched_rows
+from worker.intake.open_rows import ANY_SOURCE
+from worker.intake.places import load_places, under
+from worker.intake.reading import THREADS, FileReader
 from worker.intake.surveys import parse_manifest
 from worker.spreadsheets.dates import DateOrder
 from worker.storage.archive import Archive, plain_path
-from worker.storage.base import StoredFile
+from worker.storage.base import Address, StoredFile
+from worker.storage.copies import keep
 from worker.storage.names import PHOTO_SIGNATURE, is_litter, is_photo_name
-from worker.storage.sources import open_writable, own_storage
+from worker.storage.sources import UPLOADS, Source
 
 LONGEST_PATH, LONGEST_NAME = 600, 255
 
@@ -43,62 +49,82 @@ class Part:
     read: Callable[[int], bytes]
 
 
+class UploadReader(FileReader):
+    """Reads an upload's files. They are always kept, since they lie nowhere else."""
+
+    def __init__(self, settings: Settings, parts: dict[str, Part]) -> None:
+        super().__init__(settings)
+        self.parts = parts
+
+    def read(self, bucket: str, files: Sequence[StoredFile]) -> list[Address]:
+        def store(file: StoredFile, data: bytes) -> Address:
+            return Address(bucket, *file, file.version, keep(self.settings, data, file.version))
+
+        stored: list[Address] = []
+        with ThreadPoolExecutor(THREADS) as pool:
+            for some in chunked(files, THREADS):
+                stored += pool.map(store, some, [self.parts[file.key].read(limits.PHOTO_BYTES) for file in some])
+        return stored
+
+
 def receive_upload(
     db: Database,
     settings: Settings,
     files: Sequence[tuple[str, IO[bytes]]],
     claim: ListedClaim | None,
     order: DateOrder | None,
-    author: str,
+    sender: Sender,
 ) -> UploadReceipt:
-    if settings.broker_url and not settings.storage_url:
-        raise BadInput("Uploads need CROPCLAIM_STORAGE_URL, a bucket that the workers can read.")
     parts = [part for part in _parts(files) if not is_litter(part.path)]
     tables = [part for part in parts if part.path.lower().endswith((".csv", ".xlsx")) and not claim]
     pictures = [part for part in parts if is_photo_name(part.path) or PHOTO_SIGNATURE.match(part.read(16))]
-    if not pictures:
-        raise BadInput("The upload holds no photo.")
+    if not pictures and not tables:
+        raise BadInput("The upload holds no photo and no manifest.")
+    if pictures and settings.broker_url and not settings.storage_url:
+        raise BadInput("Uploads need CROPCLAIM_STORAGE_URL, a bucket that the workers can read.")
     contents = _hashed(pictures)
-    manifest = None
-    if claim:
-        claim.photos = {path: ListedPhoto(path, line, None, None, {}) for line, path in enumerate(contents, 1)}
-        manifest = ClaimManifest("upload", [claim])
-    elif tables:
-        manifest = parse_manifest(
-            {t.path: t.read(limits.TABLE_BYTES + 1) for t in sorted(tables, key=lambda t: len(t.path))}, {}, order
-        )
+    manifest = _manifest(claim, list(contents), tables, order)
 
-    owner = claim and (claim.name, claim.season)
+    owner = claim and claim.key
     digest = hashlib.sha256(repr((owner, sorted((path, sha) for path, (sha, _) in contents.items()))).encode())
-    source = own_storage(settings).below(f"uploads/{digest.hexdigest()[:20]}")
-    bucket = open_writable(source.bucket, settings)
+    source = Source(UPLOADS, f"uploads/{digest.hexdigest()[:20]}/") if contents else ANY_SOURCE
+    stored = [StoredFile(source.prefix + path, sha, part.size) for path, (sha, part) in sorted(contents.items())]
+    reader = UploadReader(settings, {source.prefix + path: part for path, (_, part) in contents.items()})
+    intake = Intake(reader, source, fresh=len(stored) <= MOST_FRESH)
+    receipt = import_manifest(db, intake, manifest, stored, sender) if manifest else Receipt()
+    if claim and receipt.erased:
+        raise Conflict(f"Claim {claim.name} or its photos were erased. Give another claim or season.")
+    for some in in_whole_folders(stored):
+        receipt.add(enter(db, intake, some))
 
-    def store(path: str, data: bytes) -> StoredFile:
-        if not bucket.head(source.prefix + path):
-            bucket.put(source.prefix + path, data)
-        stored = bucket.head(source.prefix + path)
-        assert stored is not None
-        return stored
-
-    stored: list[StoredFile] = []
-    with ThreadPoolExecutor(8) as pool:
-        for paths in chunked(contents, 8):
-            stored += pool.map(store, paths, [contents[path][1].read(limits.PHOTO_BYTES) for path in paths])
-    if manifest:
-        import_manifest(db, source, manifest)
-    new = sum(enter(db, source, some, fresh=len(stored) <= MOST_FRESH) for some in chunked(stored, KEYS_A_QUERY))
     with db.write() as connection:
-        holding = claims.c.id.in_(sa.select(photos.c.claim_id).where(in_source(source)))
-        connection.execute(claims.update().where(holding, claims.c.submitter.is_(None)).values(submitter=author))
-        log_activity(connection, author, "upload", f"{len(stored)} photos, {new} new")
-        named = connection.execute(sa.select(*claims.c["id", "name"]).where(holding).order_by(claims.c.id))
+        holders = {place.claim_id for place in load_places(connection, lambda table: under(table, source))}
+        holding = in_values(connection, claims.c.id, holders)
+        connection.execute(claims.update().where(holding, claims.c.submitter.is_(None)).values(submitter=sender.name))
+        log_activity(connection, sender.name, "upload", f"{len(stored)} photos, {receipt.new} new")
+        ids = holders | receipt.claim_ids
+        named = sa.select(*claims.c["id", "name"]).where(in_values(connection, claims.c.id, ids)).order_by(claims.c.id)
+        open_rows = unmatched_rows(source).where(in_values(connection, manifest_rows.c.claim_id, ids))
         return UploadReceipt(
             photos=len(stored),
-            new=new,
+            new=receipt.new,
+            erased=receipt.erased,
             skipped=sorted(part.path for part in set(parts) - {*pictures, *tables})[:20],
-            claims=[ClaimName(id=claim_id, name=name) for claim_id, name in named],
-            rows_without_photo=mismatches(connection, source, manifest).rows_without_photo if manifest else 0,
+            claims=[ClaimName(id=claim_id, name=name) for claim_id, name in connection.execute(named)],
+            rows_without_photo=count(connection, open_rows),
         )
+
+
+def _manifest(
+    claim: ListedClaim | None, paths: list[str], tables: list[Part], order: DateOrder | None
+) -> ClaimManifest | None:
+    if claim:
+        claim.photos = {path: ListedPhoto(path, line, None, None, {}) for line, path in enumerate(paths, 1)}
+        return ClaimManifest("upload", [claim], is_table=False)
+    if not tables:
+        return None
+    outermost_first = sorted(tables, key=lambda table: len(table.path))
+    return parse_manifest({table.path: table.read(limits.TABLE_BYTES + 1) for table in outermost_first}, {}, order)
 
 
 def _parts(files: Sequence[tuple[str, IO[bytes]]]) -> list[Part]:

@@ -1,5 +1,7 @@
 """Loads the rules that apply now, and earlier tau versions, from the ledger."""
 
+from dataclasses import replace
+
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
@@ -9,6 +11,7 @@ from worker import clock
 from worker.policy.bundle_roles import bundle_in_role
 from worker.policy.programme import current_policy
 from worker.policy.rules import DRIFT, ActiveRules
+from worker.policy.terms import mapped_causes, terms_versions
 
 
 def recent_versions(connection: Connection, most: int) -> list[TauVersion]:
@@ -27,15 +30,20 @@ def version_numbered(connection: Connection, version_id: int) -> TauVersion:
 def active_rules(connection: Connection) -> ActiveRules:
     version = next(iter(recent_versions(connection, 1)), None)
     policy, bundle = current_policy(connection), bundle_in_role(connection)
-    if version is None:
-        return ActiveRules(clock.now(), policy, bundle, None)
-    revoked = sa.select(revocations.c.tau_version_id, revocations.c.certificate_group, revocations.c.track)
-    drift = sa.exists().where(alerts.c.ended_at.is_(None), alerts.c.subject.startswith(DRIFT))
-    return ActiveRules(
+    rules = ActiveRules(
         clock.now(),
         policy,
         bundle,
         version,
-        frozenset((row[0], row[1], row[2]) for row in connection.execute(revoked)),
-        bool(connection.scalar(sa.select(drift))),
+        terms_versions=terms_versions(connection),
+        mapped_causes=mapped_causes(connection),
+    )
+    if version is None:
+        return rules
+    revoked = sa.select(revocations.c.tau_version_id, revocations.c.certificate_group, revocations.c.track)
+    drift = sa.exists().where(alerts.c.ended_at.is_(None), alerts.c.subject.startswith(DRIFT))
+    return replace(
+        rules,
+        revoked=frozenset((row[0], row[1], row[2]) for row in connection.execute(revoked)),
+        drifting=bool(connection.scalar(sa.select(drift))),
     )

@@ -1,19 +1,31 @@
 """Reads and changes the programme's policy."""
 
 import json
+import re
 from collections.abc import Mapping
+from typing import TypeVar
 
 import sqlalchemy as sa
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from schemas.errors import BadInput
+from schemas.labels import UNSETTLED
+from schemas.perils import Peril
 from schemas.policy import Policy
 from schemas.tables.claims import claims
 from schemas.tables.governance import policies
+from schemas.terms import Terms
 from worker import clock
 from worker.db.activity import log_activity
-from worker.db.database import lock
+from worker.db.database import TAU_LOCK, lock
+from worker.policy.terms import keep_terms_in_use
+
+R = TypeVar("R", bound=Terms)
+EXAMPLES = {
+    "seasons": "Write NAME:2026-03-01:2026-08-31.",
+    "payout_bands": "Write EXTENT:PERCENT, as in 20:25, 50:100.",
+}
 
 
 def current_policy(connection: Connection) -> Policy:
@@ -21,34 +33,54 @@ def current_policy(connection: Connection) -> Policy:
     return Policy.model_validate(content or {})
 
 
-def as_text(policy: Policy) -> dict[str, str]:
-    """Each rule as a person types it."""
-    texts = {name: "" if value is None else str(value).lower() for name, value in policy}
-    seasons = (f"{name}:{first}:{last}" for name, (first, last) in policy.seasons.items())
-    return texts | {"uncovered_perils": ", ".join(policy.uncovered_perils), "seasons": ", ".join(seasons)}
+def as_text(rules: Terms) -> dict[str, str]:
+    """Each rule of a policy, or of some terms, as a person types it."""
+    texts = {name: "" if value is None else str(value).lower() for name, value in rules}
+    texts["uncovered_perils"] = ", ".join(rules.uncovered_perils)
+    texts["payout_bands"] = ", ".join(f"{extent}:{share}" for extent, share in rules.payout_bands)
+    if isinstance(rules, Policy):
+        texts["seasons"] = ", ".join(f"{name}:{first}:{last}" for name, (first, last) in rules.seasons.items())
+    return texts
 
 
-def _from_text(name: str, text: str) -> object:
-    parts = [part.strip() for part in text.split(",") if part.strip()]
-    if name == "seasons":
-        return {season: days for season, *days in (part.rsplit(":", 2) for part in parts)}
-    return parts if name == "uncovered_perils" else text.strip() or None
-
-
-def change_policy(connection: Connection, changes: Mapping[str, str], author: str) -> Policy:
-    lock(connection, "policy")
-    before = current_policy(connection)
+def with_changes(rules: R, changes: Mapping[str, str]) -> R:
+    """A policy, or some terms, with the changes that a person typed."""
     try:
-        after = Policy.model_validate(
-            before.model_dump() | {name: _from_text(name, text) for name, text in changes.items()}
+        changed = type(rules).model_validate(
+            rules.model_dump() | {name: _from_text(name, text) for name, text in changes.items()}
         )
     except ValidationError as error:
         first = error.errors()[0]
         why = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        how = " Write NAME:2026-03-01:2026-08-31." if first["loc"][0] == "seasons" else ""
-        raise BadInput(f"{first['loc'][0]}: {why}.{how}") from None
+        name = str(first["loc"][0])
+        raise BadInput(f"{name}: {why.removeprefix('Value error, ')}. {EXAMPLES.get(name, '')}".strip()) from None
+    check_perils(changed, rules)
+    return changed
+
+
+def check_perils(terms: Terms, before: Terms) -> None:
+    """Refuses a newly excluded peril that is not on the list, since excluding it would change nothing."""
+    if unknown := [name for name in terms.uncovered_perils if name not in (*Peril, *before.uncovered_perils)]:
+        raise BadInput(f"uncovered_perils: {unknown[0]!r} is not a peril. Choose from: {', '.join(Peril)}.")
+
+
+def _from_text(name: str, text: str) -> object:
+    parts = [part.strip() for part in re.split("[,;]", text) if part.strip()]
+    if name == "seasons":
+        return {season: days for season, *days in (part.rsplit(":", 2) for part in parts)}
+    if name == "payout_bands":
+        return [part.replace("%", "").split(":") for part in parts]
+    return text.strip().removesuffix("%") or None
+
+
+def change_policy(connection: Connection, changes: Mapping[str, str], author: str) -> Policy:
+    lock(connection, TAU_LOCK)
+    before = current_policy(connection)
+    after = with_changes(before, changes)
     content = after.model_dump(mode="json")
     if changed := {name: value for name, value in content.items() if getattr(before, name) != getattr(after, name)}:
+        if after.terms != before.terms:
+            keep_terms_in_use(connection, before, author)
         connection.execute(policies.insert().values(at=clock.now(), author=author, content=content))
         log_activity(connection, author, "policy", json.dumps(changed))
         mark_unsettled_claims_due(connection)
@@ -56,7 +88,10 @@ def change_policy(connection: Connection, changes: Mapping[str, str], author: st
 
 
 def mark_unsettled_claims_due(connection: Connection) -> None:
-    """Has the settling job refresh every unsettled claim. Those that are being refreshed right now are left to that."""
-    unsettled = sa.select(claims.c.id).where(claims.c.status.in_(["open", "in_review"]), claims.c.photos > 0)
-    unlocked = unsettled.with_for_update(key_share=True, skip_locked=True)
+    mark_due(connection, claims.c.status.in_(UNSETTLED), claims.c.photos > 0)
+
+
+def mark_due(connection: Connection, *conditions: sa.ColumnElement[bool]) -> None:
+    """Has the settling job refresh some claims. Those that are being refreshed right now are left to that."""
+    unlocked = sa.select(claims.c.id).where(*conditions).with_for_update(key_share=True, skip_locked=True)
     connection.execute(claims.update().where(claims.c.id.in_(unlocked)).values(due_at=clock.now()))

@@ -1,6 +1,7 @@
 """The policy, bundle and certificates that apply right now."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from random import Random
@@ -8,7 +9,10 @@ from random import Random
 from schemas.certificates import Certificate, Group, TauVersion
 from schemas.crops import crop_name
 from schemas.labels import normalise
+from schemas.payments import TermsVersion
+from schemas.perils import Peril, cause_key, peril_named, peril_of
 from schemas.policy import Policy
+from schemas.terms import Terms
 
 CLEARING, FAST_TRACK = "clearing", "fast_track"
 DRIFT = "drift:"
@@ -22,6 +26,18 @@ class ActiveRules:
     version: TauVersion | None
     revoked: frozenset[tuple[int, str, str]] = frozenset()
     drifting: bool = False
+    terms_versions: Sequence[TermsVersion] = ()
+    mapped_causes: Mapping[str, Peril] = field(default_factory=dict)
+
+    def terms_of(self, season: str | None, terms_id: int | None = None) -> Terms:
+        """The terms of a season. Where it has none, those that the claim names, or else the policy's."""
+        key = normalise(season or "")
+        of_season = (one for one in reversed(self.terms_versions) if key and normalise(one.season) == key)
+        version = next(of_season, None) or next((one for one in self.terms_versions if one.id == terms_id), None)
+        return version.terms if version else self.policy
+
+    def peril_of(self, cause: str) -> Peril | None:
+        return self.mapped_causes.get(cause_key(cause)) or peril_of(cause)
 
     @cached_property
     def lapsed(self) -> str | None:
@@ -93,4 +109,4 @@ class ActiveRules:
 
 
 def perils_key(perils: list[str]) -> str:
-    return ",".join(sorted({normalise(peril) for peril in perils}))
+    return ",".join(sorted({peril_named(peril) or normalise(peril) for peril in perils}))

@@ -2,8 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -14,26 +13,13 @@ from schemas.reasons import FLAG_WORDS, REASON_WORDS, Reason
 from schemas.review import Step
 from schemas.rows import AssessmentRow, ClaimEventRow, DecisionRow
 from schemas.tables.access import users
-from schemas.tables.claims import (
-    appeals,
-    assessments,
-    claim_events,
-    claims,
-    notes,
-    payment_batches,
-    payments,
-    retractions,
-)
+from schemas.tables.claims import appeals, assessments, claim_events, claims, notes, retractions
 from schemas.tables.ledger import decisions, photos
-from worker.claims.queries import audits_by_claim
+from worker.claims.queries import audits_by_claim, load_claim
 from worker.db.rows import fetch_all, select_row
 from worker.policy.current import version_numbered
-from worker.reports.rows import claim_query
-
-
-class Entry(NamedTuple):
-    at: datetime
-    text: str
+from worker.reports.account_story import account_in_words, identity_steps, links_of, payment_steps
+from worker.reports.rows import claim_query, marks_in_words
 
 
 def story(connection: Connection, claim_id: int) -> dict[str, Any]:
@@ -45,6 +31,7 @@ def story(connection: Connection, claim_id: int) -> dict[str, Any]:
     used = {decision.tau_version_id for decision in made} | {claim["tau_version"]}
     return {
         "headline": f"Claim {claim['claim']} is {status}. {REASON_WORDS[claim['reason']]}{flags}",
+        "account": account_in_words(load_claim(connection, claim_id)),
         "claim": dict(claim),
         "steps": [step.model_dump() for step in steps_of(connection, claim_id)],
         "decisions": [decision._asdict() | {"key": key_of[decision.photo_id]} for decision in made],
@@ -53,8 +40,13 @@ def story(connection: Connection, claim_id: int) -> dict[str, Any]:
 
 
 def steps_of(connection: Connection, claim_id: int) -> list[Step]:
-    entries = [entry for part in (_photos, _people, _statuses) for entry in part(connection, claim_id)]
-    return [Step(at=entry.at, text=entry.text) for entry in sorted(entries, key=lambda entry: entry.at)]
+    """A claim's own steps, and the findings and payments of each claim that it was split from or merged with."""
+    parts = (_photos, identity_steps, _people, payment_steps, _statuses)
+    steps = [step for part in parts for step in part(connection, claim_id)]
+    for other_id in sorted({link.other_id for link in links_of(connection, claim_id)}):
+        theirs = (*_people(connection, other_id), *payment_steps(connection, other_id))
+        steps += [Step(at=step.at, text=f"On claim #{other_id}: {step.text}") for step in theirs]
+    return sorted(steps, key=lambda step: step.at)
 
 
 def _decisions(connection: Connection, claim_id: int) -> list[DecisionRow]:
@@ -67,14 +59,14 @@ def _photo_keys(connection: Connection, claim_id: int) -> dict[int, str]:
     return {row.id: row.key for row in found}
 
 
-def _photos(connection: Connection, claim_id: int) -> Iterator[Entry]:
+def _photos(connection: Connection, claim_id: int) -> Iterator[Step]:
     name_of = {}
     received = sa.select(*photos.c["id", "key", "received_at", "error"]).where(photos.c.claim_id == claim_id)
     for photo_id, key, received_at, error in connection.execute(received):
         name_of[photo_id] = posixpath.basename(key)
-        yield Entry(received_at, f"{name_of[photo_id]} was received. {error or ''}".strip())
+        yield Step(at=received_at, text=f"{name_of[photo_id]} was received. {error or ''}".strip())
     for decision in _decisions(connection, claim_id):
-        yield Entry(decision.decided_at, f"{name_of[decision.photo_id]} {_judged(decision)}")
+        yield Step(at=decision.decided_at, text=f"{name_of[decision.photo_id]} {_judged(decision)}")
 
 
 def _judged(decision: DecisionRow) -> str:
@@ -93,7 +85,7 @@ def _judged(decision: DecisionRow) -> str:
     return text
 
 
-def _people(connection: Connection, claim_id: int) -> Iterator[Entry]:
+def _people(connection: Connection, claim_id: int) -> Iterator[Step]:
     written = sa.select(*notes.c["assessment_id", "appeal_id", "text"]).where(notes.c.claim_id == claim_id)
     note_of = {(answer, appeal): f' Note: "{text}"' for answer, appeal, text in connection.execute(written)}
     answers = sa.select(assessments).where(assessments.c.claim_id == claim_id)
@@ -106,15 +98,13 @@ def _people(connection: Connection, claim_id: int) -> Iterator[Entry]:
     for answer in fetch_all(connection, AssessmentRow, answers):
         name, undone_at = author_of.get(answer.id, (None, None))
         who = f"{name} {_finding(answer)} ({_occasion(answer)})" if name else f"The fast track {_finding(answer)}"
-        yield Entry(answer.at, f"{who}.{note_of.get((answer.id, None), '')}")
+        marks = f" Single photos: {marked}." if (marked := marks_in_words(connection, answer.photo_labels)) else ""
+        yield Step(at=answer.at, text=f"{who}.{marks}{note_of.get((answer.id, None), '')}")
         if undone_at:
-            yield Entry(undone_at, f"{name} undid that answer.")
+            yield Step(at=undone_at, text=f"{name} undid that answer.")
     lodged = sa.select(appeals.c.id, appeals.c.at, users.c.name).join(users).where(appeals.c.claim_id == claim_id)
     for appeal_id, at, name in connection.execute(lodged):
-        yield Entry(at, f"{name} lodged an appeal.{note_of.get((None, appeal_id), '')}")
-    sent = sa.select(*payment_batches.c["id", "at", "author"]).join(payments).where(payments.c.claim_id == claim_id)
-    for number, at, author in connection.execute(sent):
-        yield Entry(at, f"{author} sent it for payment in batch {number}.")
+        yield Step(at=at, text=f"{name} lodged an appeal.{note_of.get((None, appeal_id), '')}")
 
 
 def _occasion(answer: AssessmentRow) -> str:
@@ -128,19 +118,23 @@ def _finding(answer: AssessmentRow) -> str:
             Finding.RETAKE: "asked for a retake",
             Finding.ESCALATE: "escalated it",
         }[answer.finding]
-    extent = "" if answer.extent is None else f", extent {answer.extent}%"
-    return f"found it damaged by {_spoken(answer.cause)}{extent}"
+    causes = (
+        _spoken(loss.cause) + ("" if loss.extent is None else f", extent {loss.extent}%") for loss in answer.losses
+    )
+    return f"found it damaged by {', and by '.join(causes)}" + (f", on {answer.loss_date}" if answer.loss_date else "")
 
 
-def _statuses(connection: Connection, claim_id: int) -> Iterator[Entry]:
+def _statuses(connection: Connection, claim_id: int) -> Iterator[Step]:
     for audit in audits_by_claim(connection, [claim_id]).values():
-        yield Entry(audit.drawn_at, f"It was complete, and was drawn for audit with a chance of {audit.share:.0%}.")
+        yield Step(
+            at=audit.drawn_at, text=f"It was complete, and was drawn for audit with a chance of {audit.share:.0%}."
+        )
     events = sa.select(claim_events).where(claim_events.c.claim_id == claim_id).order_by(claim_events.c.id)
     for event in fetch_all(connection, ClaimEventRow, events):
         text = f"The claim became {_spoken(event.status)}. {REASON_WORDS[event.reason]}"
         if event.tau_version_id and event.certificate_group:
             text += _certificate(version_numbered(connection, event.tau_version_id), event)
-        yield Entry(event.at, text)
+        yield Step(at=event.at, text=text)
 
 
 def _certificate(version: TauVersion, event: ClaimEventRow) -> str:

@@ -8,28 +8,31 @@ from sqlalchemy import Connection
 from schemas.labels import Outcome, Route
 from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, photos
-from worker.db.database import count, count_by
-from worker.db.photo_queries import FAILED, PHOTOS_WITH_DECISION, is_usable
-from worker.reports.rows import OUTCOME, Filters
+from worker.db.database import Query, count, count_by
+from worker.db.photo_queries import FAILED, PHOTOS_WITH_DECISION, PLACES, is_usable
+from worker.reports.rows import OUTCOME, is_held_by
 from worker.storage.sources import Source
 
 
 def source_summary(connection: Connection, source: Source) -> dict[str, Any]:
-    here = Filters(source).of_photos()
+    files = PHOTOS_WITH_DECISION.join(PLACES, PLACES.c.photo_id == photos.c.id)
+
+    def of_files(column: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool] | sa.TextClause) -> Query:
+        return sa.select(column).select_from(files).where(is_held_by(source), *conditions)
 
     def per_photo(column: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> dict[Any, int]:
-        return count_by(connection, sa.select(column).select_from(PHOTOS_WITH_DECISION).where(*here, *conditions))
+        return count_by(connection, of_files(column, *conditions))
 
     outcomes = per_photo(OUTCOME)
-    own_claims = claims.c.id.in_(sa.select(photos.c.claim_id).where(*here))
+    own_claims = claims.c.id.in_(of_files(photos.c.claim_id))
     retake = sa.and_(~is_usable(), OUTCOME.is_not(None))
     return {
         "source": str(source),
         "photos": sum(outcomes.values()),
         "outcomes": {outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         "waiting": outcomes.get(None, 0),
-        "failed": count(connection, sa.select(photos.c.id).where(*here, FAILED)),
-        "flagged": count(connection, sa.select(photos.c.id).where(*here, photos.c.flags != "")),
+        "failed": count(connection, of_files(photos.c.id, FAILED)),
+        "flagged": count(connection, of_files(photos.c.id, photos.c.flags != "")),
         "described": per_photo(decisions.c.crop + ": " + decisions.c.view, decisions.c.route == Route.DESCRIBED),
         "conditions": per_photo(
             decisions.c.crop + ": " + decisions.c.condition, decisions.c.outcome == Outcome.DAMAGED

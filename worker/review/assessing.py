@@ -12,9 +12,10 @@ from schemas.labels import CONCLUSIVE, ClaimStatus, Finding, Task
 from schemas.review import Assessment, NewAssessment
 from schemas.rows import AssessmentRow
 from schemas.tables.access import users
-from schemas.tables.claims import appeals, assessments, claims, notes, payments, retractions, review_queue, viewings
+from schemas.tables.claims import appeals, assessments, claims, notes, retractions, review_queue, viewings
+from schemas.tables.payments import payments
 from worker import clock
-from worker.auth.roles import RIGHTS, Right, User
+from worker.auth.roles import Right, User, roles_with
 from worker.claims import audit_draw, refresh
 from worker.claims.queries import NOT_RETRACTED, lock_context
 from worker.db.activity import log_activity
@@ -36,6 +37,9 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     assert context.queued is not None
     if answer.evidence != context.evidence or context.facts.waiting:
         raise Conflict("A photo or a flag arrived while you were reviewing. Look at the claim again.")
+    # A day's grace, since it is already tomorrow in much of the world.
+    if answer.loss_date and answer.loss_date > clock.now().date() + timedelta(days=1):
+        raise BadInput("The date of the loss is in the future.")
     photo_ids = [photo.id for photo in context.photos]
     if strangers := sorted(answer.photos.keys() - set(photo_ids)):
         raise BadInput(f"Photo {strangers[0]} is not in this claim.")
@@ -98,7 +102,9 @@ def undo(connection: Connection, user: User, assessment_id: int) -> int:
         return found.claim_id
     if not (last := last_answer(connection, user)) or last.id != assessment_id:
         raise Conflict("Only your last answer can be undone, within 12 hours. Appeal the claim instead.")
-    paid = connection.scalar(sa.select(sa.exists().where(payments.c.assessment_id == assessment_id)))
+    paid = connection.scalar(
+        sa.select(sa.exists().where(payments.c.claim_id == found.claim_id, payments.c.assessment_id == assessment_id))
+    )
     if paid or context.claim.erased or context.assessments[-1].id != assessment_id or context.open_appeal:
         raise Conflict("The claim has moved on since that answer, so it can no longer be undone.")
     connection.execute(retractions.insert().values(assessment_id=assessment_id, at=clock.now()))
@@ -124,5 +130,5 @@ def appeal(connection: Connection, user: User, claim_id: int, reason: str) -> in
 
 def _has_colleague(connection: Connection, user: User) -> bool:
     """Whether anyone could give a second opinion. If not, asking for one would hold the claim up for ever."""
-    reviews = users.c.role.in_([role for role, rights in RIGHTS.items() if Right.REVIEW in rights])
+    reviews = users.c.role.in_(roles_with(Right.REVIEW))
     return bool(connection.scalar(sa.select(sa.exists().where(reviews, ~users.c.disabled, users.c.id != user.id))))

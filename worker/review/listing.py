@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from schemas.labels import ClaimStatus, Flag
 from schemas.reasons import Reason
-from schemas.review import Assessment, Claim, Page
+from schemas.review import Account, Assessment, Claim, Page
 from schemas.rows import AssessmentRow, ClaimRow
 from schemas.tables.claims import assessments, claims, feed
 from worker.claims.search import matching
@@ -32,9 +32,15 @@ def claim_summaries(connection: Connection, rows: Sequence[ClaimRow]) -> list[Cl
     return [_summary(row, assessment_of.get(row.id)) for row in rows]
 
 
+def account_of(row: ClaimRow) -> Account:
+    return Account(
+        state=row.payment, entitlement=row.entitlement, paid=row.paid, due=row.due, why_unpaid=row.why_unpaid
+    )
+
+
 def _summary(row: ClaimRow, assessment: Assessment | None) -> Claim:
     shown = {"photo_count": row.photos, "flags": visible_flags(row.flags.split(), row.blind), "assessment": assessment}
-    claim = Claim(**row._asdict() | shown)
+    claim = Claim(**row._asdict() | shown | {"payment": account_of(row)})
     if row.blind:
         claim.crop = row.insured_crop
     # Reading a list does not count as seeing the model's answer, so it holds no score while a draw is to come.

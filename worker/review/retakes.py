@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.labels import ClaimStatus, Finding, StorageState
+from schemas.labels import ClaimStatus, Finding
 from schemas.reasons import REASON_WORDS, Reason
 from schemas.tables.claims import assessments, claims, notes
 from schemas.tables.ledger import decisions, photos
@@ -18,12 +18,14 @@ COLUMNS = ("submitter", "claim", "claim_id", "farmer", "plot", "photo", "what_to
 
 def retakes(connection: Connection) -> list[dict[str, Any]]:
     about = (*claims.c["submitter", "farmer", "plot"], claims.c.name.label("claim"), claims.c.id.label("claim_id"))
+    later = photos.alias("later")
+    is_made_good = sa.exists().where(
+        later.c.claim_id == photos.c.claim_id, later.c.key == photos.c.key, later.c.id > photos.c.id
+    )
     unusable = (
         sa.select(*about, photos.c.key, sa.func.coalesce(decisions.c.reason, photos.c.error).label("what_to_do"))
         .select_from(PHOTOS_WITH_DECISION.join(claims, claims.c.id == photos.c.claim_id))
-        .where(
-            claims.c.status.in_([ClaimStatus.RETAKE, ClaimStatus.IN_REVIEW]), photos.c.presence == StorageState.PRESENT
-        )
+        .where(claims.c.status.in_([ClaimStatus.RETAKE, ClaimStatus.IN_REVIEW]), ~is_made_good)
         .where(claims.c.reason.in_([Reason.NO_USABLE_PHOTO, Reason.SOME_UNUSABLE]))
         .where(OUTCOME.is_not(None), ~is_usable())
     )

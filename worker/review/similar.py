@@ -8,13 +8,13 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from schemas.labels import Finding, StorageState
+from schemas.labels import Finding
 from schemas.responses import SimilarPhoto
 from schemas.review import Label
 from schemas.tables.claims import assessments, claims
 from schemas.tables.ledger import decisions, photos
 from worker.db.database import Database
-from worker.db.photo_queries import LATEST_DECISION, DecidedPhoto
+from worker.db.photo_queries import IS_STORED, LATEST_DECISION, DecidedPhoto
 from worker.db.rows import fetch_all, select_row
 
 RECENT_CLAIMS, MOST_PHOTOS = 4000, 20_000
@@ -76,7 +76,7 @@ class SimilarPhotos:
             .select_from(labels.join(photos, photos.c.claim_id == labels.c.claim_id))
             .join(decisions, LATEST_DECISION)
             .where(decisions.c.bundle == bundle, decisions.c.embedding.is_not(None))
-            .where(photos.c.presence == StorageState.PRESENT)
+            .where(IS_STORED)
         )
         with self.db.read() as connection:
             rows = fetch_all(connection, AssessedPhoto, query.limit(MOST_PHOTOS))

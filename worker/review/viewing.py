@@ -9,13 +9,13 @@ from sqlalchemy import Connection
 
 from schemas.errors import Forbidden, NotFound
 from schemas.labels import Outcome, StorageState, Task
-from schemas.review import ClaimDetail, Copy, Decision, Photo
+from schemas.review import ClaimDetail, Copy, Decision, Photo, RelatedClaim
 from schemas.rows import ClaimRow
 from schemas.tables.claims import claims, viewings
 from schemas.tables.ledger import copies, photos
 from worker.auth.roles import Right, User
 from worker.claims.context import ClaimContext, ClaimPhoto
-from worker.claims.queries import load_claim, load_context
+from worker.claims.queries import load_claim, load_claims, load_context
 from worker.claims.suggestion import ScoredPhoto, Suggestion, impression
 from worker.db.bulk import insert_each
 from worker.db.database import Database, in_values
@@ -69,10 +69,16 @@ def _detail(connection: Connection, context: ClaimContext, user: User, blind: bo
     # A second opinion is worth having only if it is independent of the first.
     could_copy = task in (Task.SECOND_OPINION, Task.AUDIT) and user.may(Right.REVIEW)
     if hides_people := could_copy and all(assessment.user_id != user.id for assessment in context.assessments):
-        summary.assessment = None
+        summary.assessment, summary.payment = None, None
+    others = load_claims(connection, {relation.other_id for relation in context.relations})
+    name_of = {other.id: other.name for other in others}
     suggestion = None if blind else context.suggestion
     return ClaimDetail(
         **dict(summary),
+        related=[
+            RelatedClaim(id=one.other_id, name=name_of[one.other_id], why=one.why, needs_ruling=one.needs_ruling)
+            for one in dict.fromkeys(context.relations)
+        ],
         evidence=context.evidence,
         task=task,
         deadline=queued.deadline if queued else None,
@@ -108,14 +114,20 @@ def _photos(connection: Connection, context: ClaimContext, blind: bool) -> list[
             state=photo.state,
             day=day,
             day_is=day_is,
-            viewable=photo.presence == StorageState.PRESENT and photo.outcome not in (None, Outcome.UNREADABLE),
-            problem=GONE.get(photo.presence) or photo.error or (None if photo.is_usable else photo.reason),
+            viewable=photo.is_stored and photo.outcome not in (None, Outcome.UNREADABLE),
+            problem=_problem(photo),
             flags=visible_flags(context.flags[photo.id], blind),
             copies=elsewhere[photo.id][:4],
             decision=decision,
         )
 
     return sorted(map(shown, context.photos), key=lambda photo: (photo.day, photo.name))
+
+
+def _problem(photo: ClaimPhoto) -> str | None:
+    if not photo.is_stored:
+        return GONE[photo.presence]
+    return photo.error or (None if photo.is_usable else photo.reason)
 
 
 def _confidence(context: ClaimContext, suggestion: Suggestion) -> float:

@@ -77,7 +77,10 @@ def commit(connection: Connection, worker: str, results: Results) -> int:
         decision_of = dict(made)
         done = ended | {"state": PhotoState.DECIDED.value, "error": None}
         updates = [
-            done | _capture(one) | {"id": one.photo.id, "decision_id": decision_of[one.photo.id]} for one in scored
+            done
+            | _capture(one)
+            | {"id": one.photo.id, "sha256": one.sha256 or one.photo.sha256, "decision_id": decision_of[one.photo.id]}
+            for one in scored
         ]
         update_each(connection, photos, updates)
         vectors = {one.photo.id: one.judgement.embedding for one in scored if one.judgement.embedding}

@@ -25,10 +25,6 @@ MAPS_A_TURN = 4
 class Request(NamedTuple):
     photo_id: int
     bundle: str
-    bucket: str
-    key: str
-    version: str
-    size: int
 
 
 def requested_heat_maps(scope: Scope) -> Query:
@@ -57,8 +53,11 @@ def _draw(scorer: Scorer, request: Request) -> list[list[float]]:
     """The heat map, or an empty one where waiting would not help."""
     try:
         model = scorer.model(request.bundle)
-        address = Address(request.bucket, request.key, request.version, request.size)
-        (photo,) = scorer.decoders.load([address], model.manifest.sizes)
+        with scorer.db.read() as connection:
+            addresses = fetch_all(
+                connection, Address, select_row(Address, photos).where(photos.c.id == request.photo_id)
+            )
+        (photo,) = scorer.decoders.load(addresses, model.manifest.sizes)
         if not isinstance(photo, LoadedPhoto):
             raise photo
         with blaming_photos(model):

@@ -26,7 +26,7 @@ def replay_claim(db: Database, settings: Settings, claim_id: int) -> list[dict[s
     model_named = cache(lambda name: Model(registry.fetch(db, settings, name), settings))
     results = []
     for decision in made:
-        same, result = _replay(settings, model_named(decision.bundle), decision)
+        same, result = _replay(stored_bytes(db, settings, decision.id), model_named(decision.bundle), decision)
         results.append(
             {
                 "photo": posixpath.basename(decision.key),
@@ -38,8 +38,8 @@ def replay_claim(db: Database, settings: Settings, claim_id: int) -> list[dict[s
     return results
 
 
-def _replay(settings: Settings, model: Model, decision: DecidedPhoto) -> tuple[bool | None, str]:
-    if (data := stored_bytes(settings, decision)) is None:
+def _replay(data: bytes | None, model: Model, decision: DecidedPhoto) -> tuple[bool | None, str]:
+    if data is None:
         return None, "the file that was scored is no longer stored."
     loaded = load_photo(data, model.manifest.sizes)
     verdict, score = loaded.verdict, None

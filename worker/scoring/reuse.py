@@ -1,6 +1,7 @@
 """Finds each new photo's copies among all the photos ever received."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from schemas.labels import StorageState
 from schemas.tables.ledger import fingerprints, photos
 from worker.db.bulk import insert_each
 from worker.db.database import Database, in_values, lock
@@ -18,6 +20,7 @@ from worker.images.code_index import CodeIndex
 from worker.images.fingerprint import Fingerprint, codes_of
 
 MOST_TRIED = 4
+FINGERPRINTS_LOCK = "fingerprints"
 
 
 class Thumbnail(NamedTuple):
@@ -43,13 +46,31 @@ class ReuseSearch:
         store_fingerprints(db, by_photo)
         with db.read() as connection:
             self.catch_up(connection)
-            candidates = self.index.candidates(list(by_photo), codes_of([one.code for one in by_photo.values()]))
+            candidates = self._candidates(connection, by_photo)
             wanted = {photo for own, others in candidates.items() if others for photo in (own, *others)}
             query = select_row(Thumbnail, fingerprints, photos).select_from(fingerprints.join(photos))
             stored = fetch_all(
                 connection, Thumbnail, query.where(in_values(connection, fingerprints.c.photo_id, wanted))
             )
-        return confirm(candidates, {row.photo_id: row for row in stored})
+            exact = exact_copies(connection, by_photo)
+        return exact | confirm(candidates, {row.photo_id: row for row in stored})
+
+    def _candidates(self, connection: Connection, by_photo: Mapping[int, Fingerprint]) -> dict[int, list[int]]:
+        """The photos that may be copies of each. Those of its own claim, however many, hide none of another."""
+        sibling = photos.alias("sibling")
+        in_claim = sa.select(photos.c.id, sibling.c.id).join(sibling, sibling.c.claim_id == photos.c.claim_id)
+        candidates = self.index.candidates(list(by_photo), codes_of([one.code for one in by_photo.values()]))
+        near = {other for others in candidates.values() for other in others}
+        crowding = in_claim.where(
+            in_values(connection, photos.c.id, by_photo), in_values(connection, sibling.c.id, near)
+        )
+        crowded = Counter(own for own, other in connection.execute(crowding) if other in candidates[own])
+        for own in (own for own, siblings in crowded.items() if siblings > 1):
+            siblings = [other for _, other in connection.execute(in_claim.where(photos.c.id == own))]
+            candidates[own] = (
+                self.index.candidates([own], codes_of([by_photo[own].code]), siblings)[own] + candidates[own]
+            )
+        return candidates
 
     def catch_up(self, connection: Connection) -> None:
         newer = sa.select(*fingerprints.c["id", "photo_id", "code"]).order_by(fingerprints.c.id).limit(50_000)
@@ -65,8 +86,25 @@ def store_fingerprints(db: Database, by_photo: Mapping[int, Fingerprint]) -> Non
     rows = [{"photo_id": i, "code": one.code, "thumbnail": one.thumbnail} for i, one in by_photo.items()]
     with db.write() as connection:
         # Ids then become visible in order, and `catch_up` skips none.
-        lock(connection, "fingerprints")
-        insert_each(connection, fingerprints, rows, skip_known=True)
+        lock(connection, FINGERPRINTS_LOCK)
+        # Erasure takes the same lock, so no thumbnail is stored after it.
+        gone = sa.select(photos.c.id).where(
+            in_values(connection, photos.c.id, by_photo), photos.c.presence == StorageState.ERASED
+        )
+        erased = set(connection.scalars(gone))
+        insert_each(connection, fingerprints, [row for row in rows if row["photo_id"] not in erased], skip_known=True)
+
+
+def exact_copies(connection: Connection, photo_ids: Collection[int]) -> set[tuple[int, int]]:
+    """Pairs each photo with the first that has the same bytes in another claim, also if that one was erased."""
+    other = photos.alias("other")
+    first = sa.select(sa.func.min(other.c.id)).where(
+        other.c.sha256 == photos.c.sha256, other.c.claim_id != photos.c.claim_id
+    )
+    found = connection.execute(
+        sa.select(photos.c.id, first.scalar_subquery()).where(in_values(connection, photos.c.id, photo_ids))
+    )
+    return {(min(own, twin), max(own, twin)) for own, twin in found if twin}
 
 
 def confirm(candidates: Mapping[int, list[int]], stored: Mapping[int, Thumbnail]) -> set[tuple[int, int]]:

@@ -12,7 +12,7 @@ from schemas.tables.ledger import photos
 from worker.broker import WAKE_SECONDS, wake_workers
 from worker.db.database import Database, count
 from worker.db.photo_queries import WAITING
-from worker.intake.listing import in_source
+from worker.intake.places import in_source
 from worker.scoring.queue.heartbeat import live_workers
 from worker.storage.sources import Source
 

@@ -1,6 +1,7 @@
 """Reads a column of dates without guessing whether 03/04 is in March or April."""
 
 import re
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import Literal
 
@@ -12,9 +13,20 @@ YEAR_FIRST = re.compile(r"(\d{4})([/.:\-]?)(\d{1,2})\2(\d{1,2})(?:[ T].*)?")
 EXCEL_DAY_ZERO = date(1899, 12, 30)
 
 
-def read_dates(table: Table, fields: list[str], order: DateOrder | None) -> dict[str, date]:
-    """The date that each distinct text in those columns means."""
-    first_seen = {table.get(row, field): (row, field) for row in reversed(table.rows) for field in fields}
+def read_dates(
+    table: Table,
+    fields: list[str],
+    order: DateOrder | None,
+    is_no_date: Callable[[str, str], bool] = lambda field, text: False,
+) -> dict[str, date]:
+    """The date that each distinct text in those columns means. `is_no_date` tells which texts to pass over."""
+    cells = (
+        (table.get(row, field), row, field)
+        for row in reversed(table.rows)
+        for field in fields
+        if field in table.columns
+    )
+    first_seen = {text: (row, field) for text, row, field in cells if not is_no_date(field, text)}
     texts = sorted((text for text in first_seen if not is_missing(text)), key=lambda text: first_seen[text][0].line)
     orders: list[DateOrder] = [order] if order else ["dmy", "mdy"]
     for text in texts:

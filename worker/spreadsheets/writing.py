@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,7 +17,10 @@ SUFFIXES = (".csv", ".jsonl", ".xlsx")
 SHEET_ROWS = 1_048_575
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one, quotes or not.
 FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
-PLAIN_NUMBER = re.compile(r"-\d+([.,]\d+)?")
+# A payee's phone number must reach the bank as it was given.
+PLAIN_NUMBER = re.compile(r"-\d+([.,]\d+)?|\+\d[\d ]{6,}")
+# Without a byte order mark, Excel reads UTF-8 as the computer's own code page.
+EXCEL_ENCODING = "utf-8-sig"
 Rows = Iterable[Mapping[str, Any]]
 
 
@@ -28,15 +32,15 @@ def check_destination(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
+def write_table(path: Path, columns: Sequence[str], rows: Rows, *, for_excel: bool = False) -> None:
     check_destination(path)
     with replacing(path) as draft:
         if path.suffix.lower() == ".xlsx":
             _write_xlsx(draft, columns, rows)
             return
-        write = write_csv if path.suffix.lower() == ".csv" else write_jsonl
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            write(file, columns, rows)
+        is_csv = path.suffix.lower() == ".csv"
+        with draft.open("w", encoding=EXCEL_ENCODING if is_csv and for_excel else "utf-8", newline="") as file:
+            (write_csv if is_csv else write_jsonl)(file, columns, rows)
 
 
 @contextmanager
@@ -44,6 +48,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """A draft that takes the file's place only once it is whole."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
         yield (draft := Path(folder, path.name))
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
 
 
@@ -54,13 +60,15 @@ def write_csv(file: TextIO, columns: Sequence[str], rows: Rows) -> None:
 
 
 def write_jsonl(file: TextIO, columns: Sequence[str], rows: Rows) -> None:
-    file.writelines(json.dumps({column: _plain(row.get(column)) for column in columns}) + "\n" for row in rows)
+    file.writelines(
+        json.dumps({column: _plain(row.get(column)) for column in columns}, default=str) + "\n" for row in rows
+    )
 
 
 def _write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as workbook:
+    with _as_os_error(), xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as workbook:
 
         def put(sheet: Any, line: int, values: Iterable[Any]) -> None:
             for column, value in enumerate(values):
@@ -81,6 +89,17 @@ def _write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> None:
             if number and not number % SHEET_ROWS:
                 sheet = new_sheet()
             put(sheet, number % SHEET_ROWS + 1, (_plain(row.get(column)) for column in columns))
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Undoes XlsxWriter's wrapping of errors such as a full disk."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        yield
+    except FileCreateError as error:
+        raise error.args[0] from None
 
 
 def _plain(value: Any) -> Any:

@@ -13,12 +13,16 @@ class StoredFile(NamedTuple):
 
 
 class Address(NamedTuple):
-    """Where one version of a file lies."""
+    """Where a photo's bytes can be had: at the place where they lay, and in the product's own copy."""
 
     bucket: str
     key: str
     version: str
     size: int
+    # Known once the file has been read. With it the file is checked by its bytes, and `version` may have changed.
+    sha256: str | None = None
+    kept_in: str | None = None
+    version_id: str | None = None
 
 
 class Gone(CropclaimError):
@@ -40,4 +44,6 @@ class WritableBucket(Bucket, Protocol):
 
     def put(self, key: str, data: bytes) -> None: ...
 
-    def erase(self, key: str) -> None: ...
+    def erase(self, key: str, version: str | None = None) -> None: ...
+
+    def remove_if_empty(self, prefix: str) -> bool: ...

@@ -1,9 +1,11 @@
 """This machine's file system as one bucket, keyed by absolute path."""
 
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from schemas.errors import BadInput
@@ -13,6 +15,7 @@ from worker.storage.names import is_litter
 # A name that is not UTF-8 reaches Python as lone surrogates, which no database stores.
 TO_KEY = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}
 TO_PATH = {key: surrogate for surrogate, key in TO_KEY.items()}
+FILE_MANAGERS_OWN = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*", re.IGNORECASE)
 
 
 def key_of(path: Path | str) -> str:
@@ -72,5 +75,15 @@ class FolderBucket:
             os.fsync(file.fileno())
         Path(file.name).replace(path)
 
-    def erase(self, key: str) -> None:
-        path_of(key).unlink(missing_ok=True)
+    def erase(self, key: str, version: str | None = None) -> None:
+        if version is None or ((found := self.head(key)) and found.version == version):
+            path_of(key).unlink(missing_ok=True)
+
+    def remove_if_empty(self, prefix: str) -> bool:
+        folder = path_of(prefix)
+        with suppress(OSError):
+            if all(FILE_MANAGERS_OWN.fullmatch(entry.name) for entry in folder.iterdir()):
+                for entry in folder.iterdir():
+                    entry.unlink()
+                folder.rmdir()
+        return not folder.exists()

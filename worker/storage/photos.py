@@ -1,35 +1,26 @@
-"""Reads the file behind a row of the ledger."""
+"""Reads the file behind a photo of the ledger."""
 
-import hashlib
-from typing import Protocol
+from contextlib import suppress
 
-from schemas import limits
 from schemas.labels import StorageState
 from schemas.settings import Settings
+from schemas.tables.ledger import other_places, photos
+from worker.db.database import Database
+from worker.db.rows import fetch_all, select_row
 from worker.images.errors import Unreadable
-from worker.storage.base import Gone
-from worker.storage.sources import open_bucket
+from worker.storage.base import Address, Gone
+from worker.storage.copies import read_photo
 
 
-class ScoredFile(Protocol):
-    """Any row that says where a photo lies and which bytes were scored."""
-
-    @property
-    def bucket(self) -> str: ...
-    @property
-    def key(self) -> str: ...
-    @property
-    def presence(self) -> StorageState: ...
-    @property
-    def sha256(self) -> str | None: ...
-
-
-def stored_bytes(settings: Settings, photo: ScoredFile) -> bytes | None:
-    """The bytes that `photo.sha256` names, if they are still stored. Not by version, which a restore changes."""
-    if photo.presence == StorageState.ERASED:
-        return None
-    try:
-        data = open_bucket(photo.bucket, settings).read(photo.key, None, limits.PHOTO_BYTES)
-    except (Gone, Unreadable):
-        return None
-    return data if hashlib.sha256(data).hexdigest() == photo.sha256 else None
+def stored_bytes(db: Database, settings: Settings, photo_id: int) -> bytes | None:
+    """The very bytes that were received, from the product's copy or from any place that still has them."""
+    this = (photos.c.id == photo_id, photos.c.presence != StorageState.ERASED, photos.c.sha256.is_not(None))
+    elsewhere = select_row(Address, other_places, photos).select_from(other_places.join(photos))
+    with db.read() as connection:
+        addresses = fetch_all(
+            connection, Address, select_row(Address, photos).where(*this).union_all(elsewhere.where(*this))
+        )
+    for address in addresses:
+        with suppress(Gone, Unreadable):
+            return read_photo(settings, address)
+    return None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from schemas.errors import BadInput, NotFound
 from schemas.settings import Settings
@@ -9,7 +10,12 @@ from worker.storage.archive import ArchiveBucket
 from worker.storage.base import Bucket, WritableBucket
 from worker.storage.folder import FolderBucket, key_of, path_of
 
+if TYPE_CHECKING:
+    from worker.storage.s3 import S3Bucket
+
 FOLDER, ZIP, S3 = "file://", "zip://", "s3://"
+# Not a real bucket: an uploaded photo lies only in the product's own copy.
+UPLOADS = "upload://"
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Source:
 
 
 def address(bucket: str, key: str) -> str:
-    return key if bucket == FOLDER else f"{bucket.removeprefix(ZIP)}/{key}"
+    return key if bucket in (FOLDER, UPLOADS) else f"{bucket.removeprefix(ZIP)}/{key}"
 
 
 def parse_source(written: str) -> Source:
@@ -58,7 +64,7 @@ def folder_source(path: Path) -> Source:
 
 
 def own_storage(settings: Settings) -> Source:
-    """Where the product keeps uploads and bundles."""
+    """Where the product keeps its copies of photos, and bundles."""
     return parse_source(settings.storage_url) if settings.storage_url else folder_source(settings.home)
 
 
@@ -71,6 +77,11 @@ def open_writable(name: str, settings: Settings) -> WritableBucket:
         return FolderBucket()
     if name.startswith(ZIP):
         raise BadInput(f"Cannot change the ZIP file {name.removeprefix(ZIP)}.")
+    return open_s3(name, settings)
+
+
+def open_s3(name: str, settings: Settings) -> "S3Bucket":
+    # Imported here so that runs on folders do not wait for boto3.
     from worker.storage.s3 import S3Bucket
 
     return S3Bucket(name.removeprefix(S3), settings.s3_endpoint_url)
@@ -78,8 +89,6 @@ def open_writable(name: str, settings: Settings) -> WritableBucket:
 
 def create_buckets(settings: Settings) -> None:
     """Makes the buckets that the settings name, where they are missing."""
-    from worker.storage.s3 import S3Bucket
-
     for written in (settings.storage_url or "", *settings.watch):
         if written.startswith(S3):
-            S3Bucket(parse_source(written).bucket.removeprefix(S3), settings.s3_endpoint_url).create_if_missing()
+            open_s3(parse_source(written).bucket, settings).create_if_missing()

@@ -4,10 +4,17 @@ from fastapi import APIRouter
 from sqlalchemy import Connection
 
 from cropclaim.web.api.idempotency import Key, idempotently
-from cropclaim.web.context import After, Db, Limit, Number, Reader, Reviewer
+from cropclaim.web.context import After, Config, Db, Limit, Number, Reader, Reviewer, Supervisor
 from schemas.labels import ClaimStatus
+from schemas.payments import Correction, Enrolment
 from schemas.responses import LodgedAppeal
 from schemas.review import Claim, ClaimDetail, Name, NewAppeal, Page
+from worker.auth.roles import Right
+from worker.claims.corrections import correct_claim
+from worker.claims.queries import load_claim
+from worker.db.database import Database
+from worker.intake.enrolling import enrol_claim
+from worker.intake.importing import Sender
 from worker.review import assessing, listing
 from worker.review.viewing import view_claim
 
@@ -21,6 +28,19 @@ def list_claims(
     """Lists or searches claims. `q` is the start of a claim's id, or a whole plot, farmer or file name."""
     with db.read() as connection:
         return listing.list_claims(connection, q, status, after, limit)
+
+
+@router.post("/claims", status_code=201)
+def enrol(db: Db, settings: Config, user: Reviewer, body: Enrolment) -> Claim:
+    """Enrols a claim before its photos come. If one has this name and season, the given attributes correct it."""
+    return _summary(db, enrol_claim(db, settings, body, Sender(user.name, user.may(Right.SUPERVISE))))
+
+
+@router.patch("/claims/{claim_id}")
+def correct(db: Db, user: Supervisor, claim_id: Number, body: Correction) -> Claim:
+    """Changes the given attributes, and keeps their old values as history. Null clears one."""
+    db.transact(lambda connection: correct_claim(connection, claim_id, body, user.name))
+    return _summary(db, claim_id)
 
 
 @router.get("/claims/{claim_id}")
@@ -43,3 +63,8 @@ def appeal(db: Db, user: Reviewer, claim_id: Number, body: NewAppeal, key: Key =
         return LodgedAppeal(id=assessing.appeal(connection, user, claim_id, body.reason))
 
     return idempotently(db, user, key, ("appeal", claim_id, body), LodgedAppeal, lodge)
+
+
+def _summary(db: Database, claim_id: int) -> Claim:
+    with db.read() as connection:
+        return listing.claim_summaries(connection, [load_claim(connection, claim_id)])[0]

@@ -1,20 +1,25 @@
 """Uploads and bucket events."""
 
+from datetime import date
 from typing import Literal
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from cropclaim.web.context import Config, Db, Reviewer
 from cropclaim.web.guard import EVENTS, UPLOADS
 from schemas import limits
+from schemas.checking import checked
 from schemas.errors import BadInput
+from schemas.payments import Amount, Currency
 from schemas.responses import EventReceipt, UploadReceipt
 from schemas.review import Name
+from worker.auth.roles import Right
 from worker.broker import wake_workers
 from worker.intake.events import receive
+from worker.intake.importing import Sender
 from worker.intake.manifest import ListedClaim
 from worker.intake.uploads import receive_upload
 
@@ -26,6 +31,11 @@ class UploadFields(BaseModel):
     season: Name = ""
     plot: Name = ""
     farmer: Name = ""
+    farmer_name: Name = ""
+    payee: Name = ""
+    sum_insured: Amount | None = None
+    currency: Currency = ""
+    loss_reported: date | None = None
     insured_crop: Name = ""
     region: Name = ""
     submitter: Name = ""
@@ -51,18 +61,19 @@ FORM = {"type": "object", "required": ["files"], "properties": FILES | UploadFie
     openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": FORM}}}},
 )
 async def upload(request: Request, db: Db, settings: Config, user: Reviewer) -> UploadReceipt:
-    """Takes photos, ZIP files and a manifest. Sending the same upload again changes nothing."""
+    """Takes photos, ZIP files, a manifest or all of them. Sending the same upload again changes nothing."""
     # Parsed here, not by FastAPI, so that the role is checked before a gigabyte is read.
     async with request.form(max_files=limits.UPLOAD_FILES, max_fields=20) as form:
         files = [(part.filename or "", part.file) for _, part in form.multi_items() if isinstance(part, UploadFile)]
-        try:
-            fields = UploadFields.model_validate(
-                {name: text for name, text in form.items() if text and isinstance(text, str)}
-            )
-        except ValidationError as error:
-            raise BadInput(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from None
+        fields = checked(UploadFields, {name: text for name, text in form.items() if text and isinstance(text, str)})
         receipt = await run_in_threadpool(
-            receive_upload, db, settings, files, fields.listed_claim(), fields.date_order, user.name
+            receive_upload,
+            db,
+            settings,
+            files,
+            fields.listed_claim(),
+            fields.date_order,
+            Sender(user.name, user.may(Right.SUPERVISE)),
         )
     await run_in_threadpool(wake_workers, settings)
     return receipt

@@ -1,17 +1,15 @@
-"""Health, status, metrics, tau and payment batches."""
+"""Health, status, metrics and tau."""
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from cropclaim.web.api.idempotency import Key, idempotently
-from cropclaim.web.context import Config, Db, Inspector, Number, Reader, Supervisor
+from cropclaim.web.context import Config, Db, Reader
 from cropclaim.web.metrics import Metrics
 from schemas.reports import Status, TauOverview
-from schemas.responses import Health, NewBatch, Payment
+from schemas.responses import Health
 from worker.calibration.overview import tau_overview
-from worker.payments import batches
 from worker.policy.current import active_rules
 from worker.reports.status import status
 
@@ -37,25 +35,6 @@ def get_tau(db: Db, _: Reader) -> TauOverview:
     """The certificates in force, or what is missing for one."""
     with db.read() as connection:
         return tau_overview(connection)
-
-
-@router.post("/api/payment-batches", status_code=201)
-def make_batch(db: Db, user: Supervisor, key: Key = None) -> NewBatch:
-    """Puts every claim that is due in a new batch. `batch` is null if none is."""
-    return idempotently(
-        db,
-        user,
-        key,
-        "payment batch",
-        NewBatch,
-        lambda connection: NewBatch(batch=batches.make_batch(connection, user.name)),
-    )
-
-
-@router.get("/api/payment-batches/{number}")
-def get_batch(db: Db, _: Inspector, number: Number) -> list[Payment]:
-    with db.read() as connection:
-        return [Payment.model_validate(row) for row in batches.batch_rows(connection, number)[1]]
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -30,7 +30,7 @@ def picture(db: Db, settings: Config, _: Reader, photo_id: Number, size: Literal
     with db.read() as connection:
         photo = fetch_first(connection, DecidedPhoto, decoded)
     # Only the very bytes that a worker has already decoded safely are decoded here.
-    if not photo or not (data := stored_bytes(settings, photo)):
+    if not photo or not (data := stored_bytes(db, settings, photo.id)):
         raise NotFound("This photo cannot be shown.")
     with _decoding:
         encoded = preview.preview(data) if size == "preview" else preview.large(data)

@@ -3,15 +3,13 @@
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
-from cropclaim.web.context import After, Config, Db, Inspector, Number, Reader, Reviewer, Supervisor
-from cropclaim.web.pages.rendering import csv_download, go_to, render
+from cropclaim.web.context import After, Config, Db, Inspector, Reader, Reviewer
+from cropclaim.web.pages.rendering import download, render
 from schemas import limits
 from schemas.rows import ActivityRow
 from schemas.tables.governance import activity
 from worker.calibration.overview import tau_overview
 from worker.db.rows import fetch_all
-from worker.payments import batches
-from worker.policy.programme import current_policy
 from worker.reports.dashboard import series
 from worker.reports.status import status
 from worker.review import retakes
@@ -54,28 +52,7 @@ def retakes_page(request: Request, db: Db, _: Reader) -> Response:
 @router.get("/retakes.csv")
 def retakes_file(db: Db, _: Reader) -> Response:
     with db.read() as connection:
-        return csv_download("retakes.csv", retakes.COLUMNS, retakes.retakes(connection))
-
-
-@router.get("/payments")
-def payments_page(request: Request, db: Db, _: Inspector) -> Response:
-    with db.read() as connection:
-        found = {"batches": batches.list_batches(connection), "changed": batches.changed_since_sent(connection)}
-        return render(
-            request, "payments.html", due=len(batches.due(connection)), policy=current_policy(connection), **found
-        )
-
-
-@router.post("/payments")
-def make_batch(db: Db, user: Supervisor) -> Response:
-    db.transact(lambda connection: batches.make_batch(connection, user.name))
-    return go_to("/payments")
-
-
-@router.get("/payments/{number}.csv")
-def batch_file(db: Db, _: Inspector, number: Number) -> Response:
-    with db.read() as connection:
-        return csv_download(f"payment-batch-{number}.csv", *batches.batch_rows(connection, number))
+        return download("retakes.csv", retakes.COLUMNS, retakes.retakes(connection))
 
 
 @router.get("/activity")

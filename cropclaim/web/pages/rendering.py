@@ -1,7 +1,7 @@
 """Templates, and what every page is given."""
 
 import hashlib
-import io
+import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -16,8 +16,9 @@ from cropclaim.web.guard import csrf_token
 from cropclaim.web.pages import charts
 from schemas.reasons import FLAG_WORDS, REASON_WORDS
 from worker.auth.roles import Right
-from worker.spreadsheets.writing import Rows, write_csv
+from worker.spreadsheets.writing import Rows, write_table
 
+MEDIA_TYPES = {".csv": "text/csv", ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
 WEB = Path(__file__).parents[1]
 
 
@@ -35,7 +36,8 @@ templates = jinja2.Environment(
     auto_reload=False,
 )
 templates.filters |= {
-    name: getattr(wording, name) for name in ("percent", "decimal", "duration", "spoken", "several", "job_result")
+    name: getattr(wording, name)
+    for name in ("percent", "decimal", "duration", "spoken", "several", "job_result", "total_in_words", "money")
 }
 templates.filters["thousands"] = "{:,.0f}".format
 templates.globals |= {
@@ -57,8 +59,9 @@ def go_to(path: str) -> Response:
     return RedirectResponse(path, 303)
 
 
-def csv_download(name: str, columns: Sequence[str], rows: Rows) -> Response:
-    write_csv(text := io.StringIO(), columns, rows)
-    return Response(
-        text.getvalue(), media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}"'}
-    )
+def download(name: str, columns: Sequence[str], rows: Rows) -> Response:
+    """A table as the file `name`, for a person to open in Excel."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_table(path := Path(folder, name), columns, rows, for_excel=True)
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        return Response(path.read_bytes(), media_type=MEDIA_TYPES[path.suffix], headers=headers)

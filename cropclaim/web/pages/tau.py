@@ -4,9 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from sqlalchemy import Connection
-from starlette.concurrency import run_in_threadpool
 
-from cropclaim.web.context import Db, Reader, Supervisor
+from cropclaim.web.context import ChangedFields, Db, Reader, Supervisor
 from cropclaim.web.pages.rendering import go_to, render
 from schemas.policy import Policy
 from schemas.review import Name
@@ -56,12 +55,10 @@ def policy_page(request: Request, db: Db, _: Reader, saved: bool = False) -> Res
 
 
 @router.post("/policy")
-async def save_policy(request: Request, db: Db, user: Supervisor) -> Response:
-    changes = {name: str(text) for name, text in (await request.form()).items() if name != "csrf"}
-
+def save_policy(db: Db, user: Supervisor, changes: ChangedFields) -> Response:
     def change(connection: Connection) -> None:
         if current_policy(connection).retention_days != change_policy(connection, changes, user.name).retention_days:
             user.require(Right.ADMINISTER)
 
-    await run_in_threadpool(db.transact, change)
+    db.transact(change)
     return go_to("/policy?saved=1")

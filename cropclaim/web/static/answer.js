@@ -5,7 +5,7 @@
   if (!form) return;
   const { claim, user, evidence, query } = form.dataset;
   const [DRAFT, LAST] = [`draft:${user}:${claim}`, `last:${user}`];
-  const FIELDS = ["finding", "crop", "cause", "stage", "extent", "note"];
+  const FIELDS = ["finding", "crop", "cause", "stage", "extent", "note", "cause2", "extent2", "cause3", "extent3", "loss_date"];
   const message = document.getElementById("message");
   const stored = (key) => JSON.parse(localStorage.getItem(key));
   // After an undo, the form opens with the answer that was taken back.
@@ -45,6 +45,12 @@
     return { finding: value("finding"), crop: value("crop"), stage: value("stage"), ...damage };
   }
 
+  function moreCauses() {
+    const value = (name) => form.elements[name].value.trim() || null;
+    const loss = (number) => ({ cause: value(`cause${number}`), extent: value(`extent${number}`) && +value(`extent${number}`) });
+    return { other_causes: [2, 3].map(loss).filter(({ cause }) => cause), loss_date: value("loss_date") };
+  }
+
   function lookAgain(why) {
     tell(`${why} Your answer is kept.`, element("a", { href: location.href, id: "reload" }, "Load the claim again"));
     document.getElementById("reload").focus();
@@ -78,7 +84,7 @@
     event.preventDefault();
     if (busy) return;
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    draft.sending = { key, body: { ...label(), evidence, note: form.elements.note.value, photos: draft.photos } };
+    draft.sending = { key, body: { ...label(), ...moreCauses(), evidence, note: form.elements.note.value, photos: draft.photos } };
     send();
   };
   form.oninput = (event) => {
@@ -115,5 +121,6 @@
   });
 
   fill(draft.values);
+  document.getElementById("more-causes").open = Boolean(draft.values.cause2 || draft.values.cause3 || draft.values.loss_date);
   if (draft.sending) send();
 })();

@@ -14,7 +14,8 @@
     const links = receipt.claims.slice(0, 50).flatMap((claim) => [element("a", { href: `/claims/${claim.id}` }, claim.name), " "]);
     const skipped = receipt.skipped.length ? ` Not photos, and left out: ${receipt.skipped.join(", ")}.` : "";
     const missing = receipt.rows_without_photo ? ` Manifest rows without a photo: ${receipt.rows_without_photo}.` : "";
-    tell("good", `Photos received: ${receipt.photos}, of which new: ${receipt.new}.${skipped}${missing} Claims: `, ...links);
+    const erased = receipt.erased ? ` Left out because they had been erased: ${receipt.erased}.` : "";
+    tell("good", `Photos received: ${receipt.photos}, of which new: ${receipt.new}.${skipped}${missing}${erased} Claims: `, ...links);
     form.reset();
   }
 

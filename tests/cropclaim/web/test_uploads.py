@@ -31,7 +31,7 @@ def test_a_zips_folders_are_claims_and_sending_it_again_adds_nothing(upload):
 def test_a_zip_cannot_write_outside_its_folder(ledger, upload):
     upload(zipped("../../b/2.jpg"))
     ((key,),) = ledger.sql("SELECT key FROM photos")
-    assert key.startswith(str(ledger.settings.home)) and ".." not in key
+    assert key.endswith("/b/2.jpg") and ".." not in key
 
 
 def test_two_photos_with_one_name_both_reach_their_claim(ledger, upload):
@@ -39,8 +39,8 @@ def test_two_photos_with_one_name_both_reach_their_claim(ledger, upload):
     assert (receipt["photos"], len(receipt["claims"]), ledger.claim("007").region) == (2, 1, "North")
 
 
-def test_an_upload_needs_a_photo(upload):
-    assert upload(("a.txt", b"x")) == {"detail": "The upload holds no photo."}
+def test_an_upload_needs_a_photo_or_a_manifest(upload):
+    assert upload(("a.txt", b"x")) == {"detail": "The upload holds no photo and no manifest."}
 
 
 def test_an_auditor_may_not_upload(client_of):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -10,17 +11,21 @@ from pathlib import Path
 import psycopg2
 import pytest
 
+from schemas.review import NewAssessment
 from tests.support.ledger import Ledger
+from worker.claims.queries import load_claim
+from worker.claims.search import claim_named
 from worker.db.database import SQLITE_FILE
+from worker.review.assessing import assess
 
 HERE = Path(__file__).parent
 
 pytestmark = pytest.mark.slow
 
 
-def restore(product):
+def restore(product, prefix=""):
     url = product.env.get("CROPCLAIM_DATABASE_URL")
-    saved = json.loads(gzip.decompress((HERE / f"{'postgres' if url else 'sqlite'}.json.gz").read_bytes()))
+    saved = json.loads(gzip.decompress((HERE / f"{prefix}{'postgres' if url else 'sqlite'}.json.gz").read_bytes()))
     if url:
         with closing(psycopg2.connect(url)) as connection, connection:
             connection.cursor().execute(saved["script"])
@@ -45,6 +50,35 @@ def test_a_released_ledger_keeps_its_rows_and_its_active_bundle(any_database):
     assert [row["claim"] for row in csv.DictReader((product.folder / "batch.csv").read_text().splitlines())] == [
         "queued"
     ]
+
+
+def test_a_released_payment_is_topped_up_and_not_repeated(any_database):
+    restore(any_database)
+    any_database.run("claim", "correct", "paid", "sum_insured=1000")
+    assert any_database.json("pay", "--dry-run")["claims"] == 0
+    ledger = Ledger(any_database.db, any_database.settings)
+    ledger.add({"paid/2.jpg": 0.9})
+    ledger.answer(ledger.user("another"), "paid", "damaged", extent=70)
+    assert ledger.pay() == {"paid": 300}
+
+
+def test_claims_that_a_release_had_doubled_are_held(any_database):
+    restore(any_database, "doubled-")
+    preview = any_database.json("pay", "--dry-run")
+    assert preview["claims"] == 0
+    assert sorted(one["claim"] for one in preview["held"]) == ["C-1", "late", "moved", "renamed", "season", "season"]
+    for one in preview["held"][3:]:
+        other = re.search(r"#\d+", one["why_unpaid"])[0]
+        any_database.run("claim", "merge", f"#{one['claim_id']}", other)
+    ledger = Ledger(any_database.db, any_database.settings)
+    user = ledger.user("another")
+    for (name,) in ledger.sql("SELECT name FROM claims WHERE status = 'in_review'"):
+        ledger.do(assess, user, claim := ledger.do(claim_named, name), damaged(ledger.do(load_claim, claim)))
+    assert ledger.sql("SELECT payment, count(*) FROM claims WHERE merged_into IS NULL GROUP BY 1") == [("paid", 4)]
+
+
+def damaged(claim):
+    return NewAssessment(evidence=claim.evidence, finding="damaged", cause="drought", extent=40)
 
 
 def test_a_released_bundle_keeps_its_name_and_its_answers(product):

@@ -51,8 +51,44 @@ def fill_ledger(product):
     return {rows: product.run("export", "--rows", rows) for rows in ("photos", "claims")}
 
 
+def double_claims(product):
+    """Pays three claims, and then has a manifest or a moved folder make each of them again."""
+    ledger, folder = Ledger(product.db, product.settings), product.folder / "in"
+    ledger.policy(audit_share=1e-9, least_audit_share=1e-9, second_opinion_share=0)
+    user = ledger.user("reviewer")
+
+    def assess_all():
+        for (name,) in ledger.sql("SELECT name FROM claims WHERE status = 'in_review' ORDER BY id"):
+            ledger.answer(user, name, "damaged", extent=40)
+
+    names = ("late", "season", "moved", "once")
+    write(folder, {f"{name}/1.jpg": plot(seed, "drought") for seed, name in enumerate(names)})
+    (product.folder / "first.csv").write_text("claim,photo\nseason,season/1.jpg\n")
+    (product.folder / "later.csv").write_text("claim,season,photo\nseason,LR26,season/1.jpg\nC-1,LR26,late/1.jpg\n")
+    product.score(folder, "--manifest", "first.csv")
+    assess_all()
+    product.run("pay", "1.csv")
+    (folder / "moved").rename(folder / "renamed")
+    product.score(folder, "--manifest", "later.csv")
+    assess_all()
+    return {}
+
+
 def save(path, script, exports):
     path.write_bytes(gzip.compress(json.dumps({"script": script, "exports": exports}).encode()))
+
+
+def write_ledgers(out, scratch, prefix, fill):
+    with Product(scratch / f"{prefix}sqlite", scratch / "cache") as product:
+        exports = fill(product)
+        script = "\n".join(sqlite3.connect(product.settings.home / SQLITE_FILE).iterdump())
+        save(out / f"{prefix}sqlite.json.gz", script, exports)
+    with servers.Postgres() as postgres, Product(scratch / f"{prefix}postgres", scratch / "cache") as product:
+        exports = fill(product.configure(database_url=(url := postgres.new_database())))
+        dump = subprocess.check_output([servers.program("pg_dump"), "--inserts", "--no-owner", url], text=True)
+        # These lines are for psql, or for newer servers than the tests may meet.
+        lines = (line for line in dump.splitlines() if not line.startswith(("\\", "SET transaction_timeout")))
+        save(out / f"{prefix}postgres.json.gz", "\n".join(lines), exports)
 
 
 if __name__ == "__main__":
@@ -60,14 +96,6 @@ if __name__ == "__main__":
     os.environ["LOGNAME"] = "operator"
     scratch = Path(tempfile.mkdtemp(prefix="cropclaim-"))
     write_bundle(out, Product(scratch / "scoring", scratch / "cache"))
-    with Product(scratch / "sqlite", scratch / "cache") as product:
-        exports = fill_ledger(product)
-        script = "\n".join(sqlite3.connect(product.settings.home / SQLITE_FILE).iterdump())
-        save(out / "sqlite.json.gz", script, exports)
-    with servers.Postgres() as postgres, Product(scratch / "postgres", scratch / "cache") as product:
-        exports = fill_ledger(product.configure(database_url=(url := postgres.new_database())))
-        dump = subprocess.check_output([servers.program("pg_dump"), "--inserts", "--no-owner", url], text=True)
-        # These lines are for psql, or for newer servers than the tests may meet.
-        lines = (line for line in dump.splitlines() if not line.startswith(("\\", "SET transaction_timeout")))
-        save(out / "postgres.json.gz", "\n".join(lines), exports)
+    write_ledgers(out, scratch, "", fill_ledger)
+    write_ledgers(out, scratch, "doubled-", double_claims)
     shutil.rmtree(scratch)

@@ -1,5 +1,6 @@
 """Lets tests plant a photo that kills the decoder, and see any attempt to reach a network. No product code knows."""
 
+import errno
 import os
 import signal
 import sys
@@ -26,3 +27,11 @@ if log := os.environ.get("TRAP_NETWORK"):
             raise OSError("The tests allow no network here.")
 
     sys.addaudithook(refuse)
+
+
+if os.environ.get("TRAP_FULL_DISK"):
+
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    os.fsync = full_disk

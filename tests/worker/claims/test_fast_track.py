@@ -1,7 +1,6 @@
 import pytest
 
 from tests.support.ledger import STRANGE
-from worker.payments import batches
 from worker.policy.current import active_rules
 
 
@@ -22,7 +21,7 @@ def test_it_confirms_only_clear_covered_damage(ledger):
     ledger.complete({"dry": 0.999, "doubtful": 0.61})
     ledger.complete({"weedy": 0.999}, cause="weeds")
     assert [ledger.status(name)[1] for name in ("dry", "doubtful", "weedy")] == ["fast_track", "damage", "damage"]
-    assert ledger.claim("dry").id in [claim.id for claim in ledger.do(batches.due)]
+    assert "dry" in ledger.pay()
 
 
 def test_one_photo_in_five_does_not_speak_for_a_claim(ledger):

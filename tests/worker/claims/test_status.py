@@ -43,7 +43,7 @@ def test_the_machine_clears_only_when_nothing_at_all_is_wrong(changed):
 
 
 def said(finding, task=Task.REVIEW, cause="drought", extent=40, second=False):
-    return Answer(1, task, Finding(finding), cause, extent, second)
+    return Answer(1, task, Finding(finding), frozenset([cause]), extent, second)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def said(finding, task=Task.REVIEW, cause="drought", extent=40, second=False):
         ([said("retake")], ("retake", None)),
         ([said("escalate")], ("in_review", "escalation")),
         ([said("damaged", second=True)], ("in_review", "second_opinion")),
-        ([said("damaged", second=True), said("damaged", Task.SECOND_OPINION, "Drought", 60)], ("assessed", None)),
+        ([said("damaged", second=True), said("damaged", Task.SECOND_OPINION, extent=60)], ("assessed", None)),
         ([said("damaged", second=True), said("damaged", Task.SECOND_OPINION, extent=70)], ("in_review", "escalation")),
         ([said("damaged"), said("damaged", Task.APPEAL, "weeds")], ("in_review", "escalation")),
         ([said("healthy"), said("damaged", Task.APPEAL), said("healthy", Task.ESCALATION)], ("assessed", None)),

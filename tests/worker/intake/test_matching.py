@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.ledger import SOURCE
-from worker.intake.importing import unmatched_rows
+from worker.intake.mismatches import unmatched_rows
 from worker.storage.sources import Source
 
 MEMBERS = "SELECT p.key, c.name FROM photos p JOIN claims c ON c.id = p.claim_id"
@@ -48,7 +48,7 @@ def test_a_later_manifest_corrects_an_earlier_one(ledger):
     ledger.manifest("claim,photo\nA,1.jpg\n")
     ledger.add({"1.jpg": 0.9})
     ledger.manifest("claim,photo\nB,1.jpg\n")
-    assert (ledger.status("A"), ledger.status("B")) == (("open", "empty"), ("in_review", "damage"))
+    assert (ledger.claim("B").id, ledger.status("B")) == (1, ("in_review", "damage"))
     assert ledger.sql("SELECT count(*) FROM review_queue") == [(1,)]
 
 

@@ -19,7 +19,8 @@ from worker.inference.outcome import unreadable
 from worker.scoring.pools.gpu_share import GpuShare
 from worker.scoring.pools.processes import limit_memory
 from worker.storage.base import Address, Gone
-from worker.storage.sources import S3, open_bucket
+from worker.storage.copies import read_photo
+from worker.storage.sources import S3
 
 FETCHES_AT_ONCE = 16
 GPU_SHARE = GpuShare()
@@ -27,7 +28,7 @@ GPU_SHARE = GpuShare()
 
 def fetch(settings: Settings, address: Address) -> bytes:
     check_bytes(address.size)
-    return open_bucket(address.bucket, settings).read(address.key, address.version, limits.PHOTO_BYTES + 1)
+    return read_photo(settings, address)
 
 
 def fetch_and_load(
@@ -36,14 +37,17 @@ def fetch_and_load(
     """Fetches and decodes photos. An error in place of a photo is `Gone`, or says why the store cannot be reached."""
     # Reading ahead hides a network's latency. A disk has too little to pay for threads.
     reads: list[Callable[[], bytes]] = [
-        _fetchers().submit(fetch, settings, one).result if one.bucket.startswith(S3) else partial(fetch, settings, one)
+        _fetchers().submit(fetch, settings, one).result
+        if (one.kept_in or one.bucket).startswith(S3)
+        else partial(fetch, settings, one)
         for one in addresses
     ]
     reduced = _reduce_on_gpu(gpu, addresses, reads, max(LEAST_DECODED, *sizes)) if gpu else {}
     results: list[LoadedPhoto | CropclaimError] = []
     while reads:
         try:
-            results.append(load_photo(reads.pop(0)(), sizes, reduced.get(len(results))))
+            row = len(results)
+            results.append(load_photo(reads.pop(0)(), sizes, reduced.get(row), addresses[row].sha256))
         except Unreadable as error:
             results.append(LoadedPhoto(verdict=unreadable(str(error))))
         except CropclaimError as error:

@@ -12,10 +12,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.tables.ledger import photos
-from worker.db.database import Query, in_values, shared_now
+from worker.db.database import Query, in_values, shared_now, starts_with
 from worker.db.photo_queries import WAITING
 from worker.db.rows import fetch_all
 from worker.storage.base import Address
+from worker.storage.sources import S3, UPLOADS
 
 FRESH_SHARE = 4
 RETRY_AFTER = timedelta(seconds=5)
@@ -24,6 +25,8 @@ RETRY_AFTER = timedelta(seconds=5)
 FRESH, SUSPECT = sa.text("photos.fresh"), sa.text("photos.attempts > 0")
 # The photos that a scorer may take.
 Scope = sa.ColumnElement[bool]
+# What Celery's workers take. A folder is scored by the process that was given it, since other machines cannot see it.
+ON_ANY_MACHINE = starts_with(photos.c.bucket, S3) | (photos.c.bucket == UPLOADS)
 
 
 class QueuedPhoto(NamedTuple):
@@ -34,13 +37,16 @@ class QueuedPhoto(NamedTuple):
     key: str
     version: str
     size: int
+    sha256: str | None
+    kept_in: str | None
+    version_id: str | None
     attempts: int
     round: int
     bundle: str | None
 
     @property
     def address(self) -> Address:
-        return Address(self.bucket, self.key, self.version, self.size)
+        return Address(self.bucket, self.key, self.version, self.size, self.sha256, self.kept_in, self.version_id)
 
 
 def lease_batch(connection: Connection, worker: str, scope: Scope, size: int) -> list[QueuedPhoto]:

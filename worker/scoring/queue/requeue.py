@@ -6,13 +6,13 @@ import sqlalchemy as sa
 from more_itertools import chunked
 from sqlalchemy import Connection
 
-from schemas.labels import UNSETTLED, PhotoState, StorageState
+from schemas.labels import UNSETTLED, PhotoState
 from schemas.tables.claims import claims
 from schemas.tables.ledger import SCORED_AGAIN, decisions, photos
 from worker.claims.queries import lock_claims
 from worker.claims.refresh import refresh_claims
 from worker.db.database import Database, in_values
-from worker.db.photo_queries import FAILED, LATEST_DECISION, WAITING
+from worker.db.photo_queries import FAILED, IS_STORED, LATEST_DECISION, WAITING
 from worker.scoring.queue.leases import Scope
 
 
@@ -39,7 +39,7 @@ def in_unsettled_claims() -> Scope:
 
 
 def _requeue(db: Database, chosen: Scope, values: dict[str, str | None] | None) -> int:
-    chosen = sa.and_(chosen, photos.c.presence == StorageState.PRESENT)
+    chosen = sa.and_(chosen, IS_STORED)
     with db.read() as connection:
         ids = connection.scalars(sa.select(photos.c.id).where(chosen).order_by(photos.c.claim_id)).all()
 
