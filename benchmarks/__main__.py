@@ -10,7 +10,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import accuracy, desk, faults, feeding, field, held_out, ledger, reuse, scoring, tau
+from benchmarks import accuracy, desk, faults, feeding, field, held_out, ledger, reuse, scoring, seasons, tau
 from benchmarks.bench import Bench
 from tests.support.servers import AWS
 
@@ -19,6 +19,8 @@ BENCHMARKS = {
     for function in (
         *(scoring.throughput, scoring.peers, scoring.service, scoring.latency, scoring.memory, feeding.feeding),
         *(ledger.million, ledger.commits, ledger.jobs, desk.desk, reuse.reuse, tau.tau, faults.drill),
+        *(seasons.seasons_useless, seasons.seasons_eotg, seasons.seasons_95, seasons.seasons_99),
+        seasons.real_season,
         *(accuracy.same_answers, accuracy.new_crop, accuracy.training_memory),
         *(field.plots, field.field_speed, field.learning_time, held_out.unseen, held_out.cold_start, held_out.adding),
     )

@@ -7,7 +7,7 @@ from schemas.amounts import money
 
 if TYPE_CHECKING:
     from schemas.payments import Total
-    from schemas.reports import JobStatus
+    from schemas.reports import JobStatus, ReviewLoad
 
 
 def percent(value: float | Mapping[str, Any] | None, digits: int = 1) -> str:
@@ -48,3 +48,9 @@ def total_in_words(total: "Total") -> str:
     if total.without_amount:
         parts.append(f"{several(total.without_amount, 'claim')} with no sum insured, and so no amount")
     return ", and ".join(parts) + "."
+
+
+def review_load_in_words(load: "ReviewLoad") -> str:
+    spent = f"{load.hours_spent:,.1f} hours spent on {several(load.reviews, 'review')}"
+    to_come = f"about {load.hours_to_come:,.1f} to come, of which {load.hours_queued:,.1f} are queued"
+    return f"Review load: {spent}, {load.hours_last_week:,.1f} of them in the last 7 days; {to_come}."

@@ -18,6 +18,11 @@ class Group(NamedTuple):
         return ", ".join(filter(None, parts))
 
 
+def overlap(one: str, other: str) -> bool:
+    """Whether two groups, as they are written, share claims. A crop's group takes in each of its regions'."""
+    return one == other or one.startswith(f"{other}, ") or other.startswith(f"{one}, ")
+
+
 class CertificateFigures(BaseModel):
     """What a certificate says. Without a `tau` it certifies nothing, and `why_not` says why."""
 
@@ -61,13 +66,18 @@ class TauVersionHeader(BaseModel):
     by_region: bool
     uncovered_perils: list[str]
     fast_track_precision: float
+    # The share of claims that must be audited to keep up the evidence. The policy sets its bounds.
     audit_share: float
+    # Release 0.1.0 certified a claim's highest score instead, so its certificates have lapsed.
+    scores_series: bool = False
+    # The bundle was chosen from this many on some of these audits, and they share the risk.
+    bundles_compared: int = 1
     # Set by hand with `tau set`. It only ever lowers a certified tau.
     ceiling: float | None = None
     earlier_ceilings: list[float | None] = []
     # The version that first issued these certificates, where this one only changes the ceiling.
     copy_of: int | None = None
-    # The evidence: this bundle's audits with ids in this range.
+    # The evidence: audits with ids in this range.
     first_audit: int = 0
     last_audit: int = 0
     # They correct the probabilities that people are shown. Rules compare the scores as the bundle gave them.

@@ -1,7 +1,7 @@
 """The words that every part of the product shares."""
 
 import unicodedata
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from functools import lru_cache
 
 HEALTHY = "healthy"
@@ -86,6 +86,16 @@ class Task(StrEnum):
     SECOND_OPINION = "second_opinion"
     APPEAL = "appeal"
     ESCALATION = "escalation"
+
+
+class Priority(IntEnum):
+    """The order of the queue. Work that lets the machine clear claims comes before the claims that it might clear."""
+
+    FARMER_WAITS = 0
+    LEARNING = 1
+    AUDIT = 2
+    NEEDS_A_PERSON = 3
+    MAY_BE_CLEARED = 4
 
 
 class Finding(StrEnum):

@@ -29,6 +29,7 @@ class ClaimAttributes(Request):
     plot: Name | None = None
     farmer: Name | None = None
     farmer_name: Name | None = None
+    phone: Name | None = None
     payee: Name | None = None
     sum_insured: Amount | None = None
     currency: Currency | None = None

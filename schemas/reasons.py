@@ -10,6 +10,7 @@ class Reason(StrEnum):
     ENROLLED = "enrolled"
     PHOTOS_MOVED = "photos_moved"
     SCORING = "scoring"
+    MONITORING = "monitoring"
     NOT_COMPLETE = "not_complete"
     PHOTOS_MISSING = "photos_missing"
     NO_USABLE_PHOTO = "no_usable_photo"
@@ -19,6 +20,10 @@ class Reason(StrEnum):
     UNRECOGNISED = "unrecognised"
     UNCERTAIN = "uncertain"
     SOME_UNUSABLE = "some_unusable"
+    TOO_LITTLE_EVIDENCE = "too_little_evidence"
+    UNDISCLOSED = "undisclosed"
+    OPENED = "opened"
+    LATER_PHOTOS = "later_photos"
     NEW_EVIDENCE = "new_evidence"
     REGROUPED = "regrouped"
     LOSS_REPORTED = "loss_reported"
@@ -37,11 +42,15 @@ class Reason(StrEnum):
     ERASED = "erased"
 
 
+# These give the model's answer away.
+MODELS_REASONS = (Reason.DAMAGE, Reason.UNRECOGNISED, Reason.UNCERTAIN, Reason.NO_CERTIFICATE, Reason.ABOVE_TAU)
+
 REASON_WORDS: dict[str, str] = {
     Reason.EMPTY: "Its photos now belong to other claims.",
     Reason.ENROLLED: "It is enrolled, and no photo has arrived yet.",
     Reason.PHOTOS_MOVED: "Its photos now belong to another claim, which shows its findings and payments.",
     Reason.SCORING: "Photos are waiting to be scored.",
+    Reason.MONITORING: "Its season is running. Its photos gather until a loss is reported or the season ends.",
     Reason.NOT_COMPLETE: "No damage so far. More photos may still arrive.",
     Reason.PHOTOS_MISSING: "The manifest lists photos that have not arrived.",
     Reason.NO_USABLE_PHOTO: "None of its photos can be judged.",
@@ -51,6 +60,10 @@ REASON_WORDS: dict[str, str] = {
     Reason.UNRECOGNISED: "The model does not recognise a photo.",
     Reason.UNCERTAIN: "The model is unsure about a photo.",
     Reason.SOME_UNUSABLE: "Some of its photos could not be judged.",
+    Reason.TOO_LITTLE_EVIDENCE: "It has too few photos, or too long a gap between them, to rule damage out.",
+    Reason.UNDISCLOSED: "It waits for a person. It may yet be audited, so lists do not say what the model saw.",
+    Reason.OPENED: "A person chose to review it before it was complete.",
+    Reason.LATER_PHOTOS: "A person assessed it. Its later photos will be reviewed when it is complete.",
     Reason.NEW_EVIDENCE: "Its photos or flags changed after it was assessed.",
     Reason.REGROUPED: "It was split from, or merged with, another claim.",
     Reason.LOSS_REPORTED: "The farmer reported a loss.",
@@ -65,7 +78,7 @@ REASON_WORDS: dict[str, str] = {
     Reason.DISAGREEMENT: "Two people disagree about it.",
     Reason.ASSESSED: "A person assessed it.",
     Reason.FAST_TRACK: "Covered damage was confirmed on the fast track.",
-    Reason.CLEARED: "Every photo is healthy, under a valid certificate.",
+    Reason.CLEARED: "Its photos show no damage, under a valid certificate.",
     Reason.ERASED: "Its photos were erased before it was settled.",
 }
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from schemas.certificates import CertificateFigures, TauVersionHeader
 from schemas.labels import ClaimStatus, Task
+from schemas.review import Name, Request
 
 
 class WaitingPhoto(BaseModel):
@@ -43,6 +44,17 @@ class JobStatus(BaseModel):
     error: str | None
 
 
+class ReviewLoad(BaseModel):
+    """People's work, at the policy's `review_minutes` for each answer."""
+
+    reviews: int
+    reviews_a_claim: float | None = Field(description="Over all the claims that have photos.")
+    hours_spent: float
+    hours_last_week: float
+    hours_queued: float
+    hours_to_come: float = Field(description="The queue, and an estimate for the claims that are not yet complete.")
+
+
 class Status(BaseModel):
     received: int = Field(description="Always decided + waiting + failed.")
     decided: int
@@ -56,6 +68,7 @@ class Status(BaseModel):
     queue: dict[Task, int]
     oldest_queued_seconds: int | None
     expert_load: ExpertLoad
+    review_load: ReviewLoad
     workers: list[LiveWorker]
     jobs: list[JobStatus]
     model: str | None
@@ -83,6 +96,43 @@ class TauOverview(BaseModel):
     fast_track: bool
     version: TauVersionHeader | None
     groups: list[GroupOverview]
+
+
+class BundleFigures(BaseModel):
+    """What a bundle would do, by the audits. Where they certify it, that is at its certified tau."""
+
+    certified: bool
+    recall: float | None = Field(description="The share of damaged audits that it sends to a person.")
+    healthy_passed: float | None
+    review_load: float = Field(description="The share of claims that it needs a person for, audits included.")
+    hours: float = Field(description="For the claims that are not yet settled.")
+    auroc: float | None
+    expert_load: float | None
+    unrecognised: float | None
+
+
+class BundleComparison(BaseModel):
+    active: str
+    candidate: str
+    photos: int
+    agreement: float | None
+    audits: int
+    damaged_audits: int
+    active_figures: BundleFigures
+    candidate_figures: BundleFigures
+    worse: str | None = Field(description="Why the candidate does worse, if it does.")
+
+
+class Candidate(BaseModel):
+    """The bundle on trial, or what is awaited for one."""
+
+    comparison: BundleComparison | None
+    photos_to_score: int = Field(description="Audited photos that the candidate has yet to score.")
+    awaited: str | None
+
+
+class Promotion(Request):
+    bundle: Name = Field(description="The candidate, as it was shown.")
 
 
 class AgreementFigures(BaseModel):

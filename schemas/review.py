@@ -124,6 +124,7 @@ class Claim(BaseModel):
     insured_crop: str | None
     submitter: str | None
     farmer_name: str | None
+    phone: str | None
     payee: str | None
     sum_insured: Decimal | None
     currency: str | None
@@ -190,7 +191,16 @@ class RelatedClaim(BaseModel):
     needs_ruling: bool
 
 
+class Greenness(BaseModel):
+    """A week's green chromatic coordinate: green's share of the light from the ground, from 0 to 1."""
+
+    week: date = Field(description="Its Monday.")
+    plot: float
+    median: float | None = Field(description="Of the plots of the same crop and region, where there are a few.")
+
+
 class ClaimDetail(Claim):
+    greenness: list[Greenness]
     related: list[RelatedClaim] = Field(description="The claims that it shares a photo, a plot or a history with.")
     evidence: str
     task: Task | None
@@ -214,6 +224,35 @@ class Queued(BaseModel):
     crop: str
     photo_count: int
     locked_by: str | None
+
+
+class Visit(BaseModel):
+    """A photo that a field agent has to take."""
+
+    submitter: str | None
+    claim: str
+    claim_id: int
+    farmer: str | None
+    plot: str | None
+    photo: str
+    what_to_do: str
+    season: str | None
+    farmer_name: str | None
+    phone: str | None
+    region: str | None
+
+
+class Watched(BaseModel):
+    """A plot in which the model sees damage, while its season runs and no loss has been reported."""
+
+    claim_id: int
+    claim: str
+    score: float
+    crop: str | None
+    season: str | None
+    region: str | None
+    submitter: str | None
+    phone: str | None
 
 
 class Page(BaseModel, Generic[T]):

@@ -12,6 +12,7 @@ from schemas.labels import (
     Outcome,
     PaymentDecision,
     PaymentState,
+    Priority,
     Role,
     Route,
     Ruling,
@@ -20,6 +21,13 @@ from schemas.labels import (
 )
 from schemas.reasons import Reason
 from schemas.review import Label, Loss
+
+
+class Retake(NamedTuple):
+    """A request for a new photo. `photo` is empty where it is for the whole claim."""
+
+    photo: str
+    what_to_do: str
 
 
 class ClaimRow(NamedTuple):
@@ -43,6 +51,7 @@ class ClaimRow(NamedTuple):
     extra: dict[str, str] | None
     declared_complete: bool
     farmer_name: str | None
+    phone: str | None
     payee: str | None
     sum_insured: Decimal | None
     currency: str | None
@@ -70,6 +79,10 @@ class ClaimRow(NamedTuple):
     paid: Decimal | None
     due: Decimal | None
     why_unpaid: str | None
+    for_learning: bool
+    watched: bool
+    photo_due: date | None
+    retakes: list[Retake] | None
     refreshed_at: datetime | None
     feed_position: int | None
 
@@ -131,6 +144,8 @@ class AssessmentRow(NamedTuple):
     extent: int | None
     other_causes: list[Loss]
     loss_date: date | None
+    loss_reported: date | None
+    ends_audit: bool
     photo_labels: dict[int, Label]
     photo_ids: list[int]
     model_finding: Finding | None
@@ -162,12 +177,15 @@ class AuditRow(NamedTuple):
     crop: str
     single_photo: bool
     region: str
+    ticket: float
+    barred: bool
 
 
 class QueueRow(NamedTuple):
     claim_id: int
     task: Task
     reason: Reason
+    priority: Priority
     queued_at: datetime
     deadline: date
     rank: float

@@ -102,11 +102,17 @@ def _show_comparison(c: dict[str, Any]) -> None:
     rows = (
         [
             side,
-            *(percent(c[side + "_figures"][n]) for n in ("recall", "healthy_passed", "expert_load", "unrecognised")),
+            *(
+                percent(c[side + "_figures"][n])
+                for n in ("recall", "healthy_passed", "review_load", "expert_load", "unrecognised")
+            ),
+            decimal(c[side + "_figures"]["hours"], 1),
             decimal(c[side + "_figures"]["auroc"]),
         ]
         for side in ("active", "candidate")
     )
-    table(["", "recall", "healthy passed", "expert load", "unrecognised", "AUROC"], rows)
+    table(
+        ["", "recall", "healthy passed", "review load", "expert load", "unrecognised", "hours to come", "AUROC"], rows
+    )
     if c["worse"]:
         say("", f"It does worse: {c['worse']}")

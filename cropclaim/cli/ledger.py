@@ -19,7 +19,7 @@ from cropclaim.cli.common import (
     say,
     table,
 )
-from cropclaim.wording import duration, job_result, percent, several, spoken
+from cropclaim.wording import duration, job_result, percent, review_load_in_words, several, spoken
 from schemas.errors import BadInput
 from schemas.labels import ClaimStatus, Outcome, PhotoState
 
@@ -33,7 +33,7 @@ def status(as_json: AsJson = False) -> None:
     """Show where every file went, the queue, expert load, workers and periodic jobs."""
     from worker.reports.status import status
 
-    db, settings = connect()
+    db, settings = connect_settled()
     with db.read() as connection:
         report(status(connection, settings), as_json, _show_status)
 
@@ -46,6 +46,7 @@ def _show_status(now: "Status") -> None:
         say(f"Manifest rows without a photo: {now.rows_without_photo:,}")
     load = now.expert_load
     say(f"Expert load, last {load.days} days: {percent(load.share)} ({load.routed:,} of {load.seen:,})")
+    say(review_load_in_words(now.review_load))
     say(f"Bundle: {now.model or 'none yet'}" + (f", with {now.shadow_model} in shadow" if now.shadow_model else ""))
     say(f"Workers: {len(now.workers)}", *(f"  {worker.id} ({worker.runtime})" for worker in now.workers))
     counts("Waiting because", now.waiting_because)
@@ -65,7 +66,10 @@ def export(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The same as FILE.")] = None,
     rows: Annotated[
-        Literal["photos", "claims", "unmatched"], typer.Option(help="Unmatched: manifest rows with no photo.")
+        Literal["photos", "claims", "unmatched", "retakes", "watch"],
+        typer.Option(
+            help="Unmatched: manifest rows with no photo. Retakes: photos due or to take again. Watch: the watch list."
+        ),
     ] = "photos",
     source: Annotated[str | None, typer.Option(help="Only what this folder, ZIP or prefix holds now.")] = None,
     claim: str | None = None,
@@ -84,8 +88,11 @@ def export(
     """Write photo or claim rows, with filters."""
     from datetime import timedelta
 
+    from schemas.review import Visit, Watched
     from worker.intake.mismatches import unmatched_rows
     from worker.reports.rows import Filters, claim_rows, photo_rows
+    from worker.review.retakes import retakes
+    from worker.review.watching import watch_list
     from worker.spreadsheets.writing import write_csv, write_jsonl, write_table
     from worker.storage.sources import parse_source
 
@@ -97,6 +104,10 @@ def export(
         if rows == "unmatched":
             found = connection.execute(unmatched_rows(filters.source))
             content: Any = (list(found.keys()), found.mappings())
+        elif rows == "retakes":
+            content = list(Visit.model_fields), map(dict, filters.among(connection, retakes(connection)))
+        elif rows == "watch":
+            content = list(Watched.model_fields), map(dict, filters.among(connection, watch_list(connection, 0, None)))
         elif rows == "claims":
             content = claim_rows(connection, filters)
         else:

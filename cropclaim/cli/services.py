@@ -38,13 +38,16 @@ def worker(celery_options: CeleryOptions = None) -> None:
 
 def beat(celery_options: CeleryOptions = None) -> None:
     """Run `celery -A worker.app beat`, which has the workers recalibrate tau, list sources and settle claims."""
-    start(service=True)
     _run_celery("beat", *celery_options or ())
 
 
 def _run_celery(*arguments: str) -> None:
     from celery.bin.celery import celery
 
+    from worker.broker import check_broker
+
+    # Before Celery starts, so that its own warnings do not bury the cause.
+    check_broker(start(service=True))
     celery.main(["--app", "worker.app", "--quiet", *arguments], prog_name="celery")
 
 

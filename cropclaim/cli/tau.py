@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cropclaim.cli.common import AsJson, author, connect, listed, report, say, table
-from cropclaim.wording import decimal, percent
+from cropclaim.cli.common import AsJson, author, connect, connect_settled, listed, report, say, table
+from cropclaim.wording import decimal, percent, review_load_in_words
 
 if TYPE_CHECKING:
     from schemas.reports import GroupOverview, TauOverview
@@ -115,7 +115,7 @@ def plan(
     from worker.policy.programme import current_policy
 
     given = {"recall_floor": floor, "confidence": confidence, "review_minutes": review_minutes}
-    with connect()[0].read() as connection:
+    with connect_settled()[0].read() as connection:
         policy = current_policy(connection).model_copy(update={k: v for k, v in given.items() if v is not None})
         if file:
             scores = planning.read_scores(file, listed(claim_columns))
@@ -148,6 +148,8 @@ def _group_row(group: "GroupOverview") -> list[object]:
 
 
 def _show_plan(p: dict[str, Any]) -> None:
+    if "review_load" in p:
+        say(review_load_in_words(p["review_load"]), "")
     say(f"{p['claims']:,} claims, {p['damaged']:,} damaged, {p['unlabelled']:,} without a label.")
     if p["tau"] is None:
         say(

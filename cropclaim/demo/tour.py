@@ -6,6 +6,7 @@ from heapq import nlargest
 from pathlib import Path
 from typing import Any
 
+from cropclaim.demo import script
 from cropclaim.demo.season import draw_claims, draw_training_set
 from cropclaim.scoring import score_source
 from cropclaim.web.server import listen, run_server
@@ -19,6 +20,7 @@ from worker.intake.surveys import read_manifest
 from worker.policy import registry
 from worker.policy.bundle_roles import ACTIVE, give_role
 from worker.reports.rows import Filters, photo_rows
+from worker.reports.summary import source_summary
 from worker.storage.sources import Source, parse_source
 
 SERVICES = ("database_url", "broker_url", "storage_url", "sqs_queue_url", "alert_webhook_url")
@@ -48,8 +50,13 @@ def run_demo(
             # The export of a bundle that is thrown away need not be kept either.
             settings = settings.model_copy(update={"cache": settings.home / "cache"})
             source, manifest = _synthetic_season(db, settings)
+            script.set_up(db)
         summary = score_source(db, settings, source, manifest, None)
+        if manifest:
+            script.work_ended_season(db)
+            print(script.NOTE)
         with db.read() as connection:
+            summary |= source_summary(connection, source)
             show(summary, nlargest(PHOTOS_LISTED, photo_rows(connection, Filters(source))[1], key=_damage_score))
         if listener:
             with db.write() as connection:

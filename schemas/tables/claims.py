@@ -28,6 +28,7 @@ claims = Table(
     Column("extra", JSON(none_as_null=True)),
     required("declared_complete", Boolean, default=False),
     Column("farmer_name", Text),
+    Column("phone", Text),
     Column("payee", Text),
     Column("sum_insured", Exact),
     Column("currency", Text),
@@ -60,6 +61,11 @@ claims = Table(
     Column("paid", Exact),
     Column("due", Exact),
     Column("why_unpaid", Text),
+    # One of the first claims of its crop, which are reviewed early so that the model can learn from them.
+    required("for_learning", Boolean, default=False, server_default=false(), index=True),
+    required("watched", Boolean, default=False, server_default=false(), index=True),
+    Column("photo_due", Date, index=True),
+    Column("retakes", JSON(none_as_null=True)),
     Column("refreshed_at", Moment),
     # Cleared by each change, and numbered by the next reader of the feed.
     Column("feed_position", BigInteger, index=True),
@@ -124,6 +130,7 @@ review_queue = Table(
     reference("claim_id", "claims", primary_key=True),
     required("task", index=True),
     required("reason"),
+    required("priority", Integer, server_default="3"),
     required("queued_at", Moment),
     required("deadline", Date),
     # One minus the likely covered loss, so that the queue is read in one ascending order.
@@ -135,10 +142,10 @@ review_queue = Table(
     Column("locked_until", Moment),
     # Only kept ready as the holder's next claim. Anyone with nothing else to do may take it.
     required("reserved", Boolean, default=False),
-    Index(None, "deadline", "rank", "claim_id"),
-    Index(None, "region", "deadline", "rank", "claim_id"),
-    Index(None, "crop", "deadline", "rank", "claim_id"),
-    Index(None, "reason", "deadline", "rank", "claim_id"),
+    Index(None, "priority", "deadline", "rank", "claim_id"),
+    Index(None, "region", "priority", "deadline", "rank", "claim_id"),
+    Index(None, "crop", "priority", "deadline", "rank", "claim_id"),
+    Index(None, "reason", "priority", "deadline", "rank", "claim_id"),
 )
 
 assessments = Table(
@@ -148,7 +155,7 @@ assessments = Table(
     reference("claim_id", "claims", index=True),
     # Empty for the fast track.
     reference("user_id", "users", nullable=True, index=True),
-    required("at", Moment),
+    required("at", Moment, index=True),
     required("task"),
     required("blind", Boolean),
     required("evidence"),
@@ -161,6 +168,10 @@ assessments = Table(
     Column("extent", Integer),
     required("other_causes", JSON, default=[], server_default="[]"),
     Column("loss_date", Date),
+    # The claim's, as it was then.
+    Column("loss_reported", Date),
+    # Its audit ends unanswered, since everybody had seen the model's answer.
+    required("ends_audit", Boolean, default=False, server_default=false()),
     required("photo_labels", JSON),
     # Every photo that the answer covers, for training and for finding similar photos.
     required("photo_ids", JSON),

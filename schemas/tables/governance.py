@@ -1,6 +1,6 @@
 """Which bundle and tau decide, on what evidence, and who changed what."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Integer, Table, Text, false
 
 from schemas.tables.base import Moment, identity, metadata, reference, required
 
@@ -63,6 +63,29 @@ audits = Table(
     required("crop"),
     required("single_photo", Boolean),
     required("region"),
+    # Random. It orders the audits of one day, so that those answered first are a fair sample.
+    required("ticket", Float, server_default="0"),
+    # Whatever the model said, a flag, a reported loss or too little evidence would have sent it to a person.
+    required("barred", Boolean, server_default=false()),
+)
+
+# Audits that were drawn before their group had a certificate, and that it turned out not to need.
+audit_releases = Table(
+    "audit_releases",
+    metadata,
+    reference("claim_id", "claims", primary_key=True),
+    required("at", Moment),
+)
+
+# Each scheduled attempt to fit a candidate, with how many assessed claims there were to learn from.
+refits = Table(
+    "refits",
+    metadata,
+    identity(),
+    required("at", Moment),
+    required("claims", Integer),
+    Column("bundle", Text),
+    Column("why_not", Text),
 )
 
 tau_versions = Table(
@@ -80,7 +103,7 @@ revocations = Table(
     Column("certificate_group", Text, primary_key=True),
     Column("track", Text, primary_key=True),
     required("at", Moment),
-    # Audits before this one describe a world that has since changed.
+    # The audit after the one that completed the contradiction.
     required("first_valid_audit", BigInteger),
     required("note"),
 )

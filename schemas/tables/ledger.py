@@ -59,6 +59,7 @@ photos = Table(
     Column("latitude", Float),
     Column("longitude", Float),
     Column("device", Text),
+    Column("greenness", Float),
     # Empty until the file could be read.
     Column("sha256", Text, index=True),
     # Where the product's own copy is: "home", or the address of the storage. A versioned bucket needs none.
@@ -198,6 +199,18 @@ workers = Table(
     required("started_at", Moment),
     required("seen_at", Moment),
     required("takes_messages", Boolean),
+)
+
+# The median over plots, for each week from its Monday.
+greenness_medians = Table(
+    "greenness_medians",
+    metadata,
+    Column("crop", Text, primary_key=True),
+    Column("region", Text, primary_key=True),
+    Column("week", Date, primary_key=True),
+    required("median", Float),
+    required("plots", Integer),
+    required("last_decision_id", BigInteger),
 )
 
 heat_maps = Table(

@@ -33,7 +33,7 @@ class Drill:
         with self.relay:
             self.workers = [worker for command in WORKERS for worker in self.product.workers(1, *command)]
             self.beats = [self.product.start("beat"), self.product.start("celery", "beat")]
-            eventually(lambda: self.product.count("job_runs WHERE finished_at IS NOT NULL") == 6, what="each job")
+            eventually(lambda: self.product.count("job_runs WHERE finished_at IS NOT NULL") == 8, what="each job")
             for number, fault in enumerate(faults, 1):
                 # Held back until the wave is in the bucket, so that the fault strikes in the middle of work.
                 self.signal(self.workers, signal.SIGSTOP)
@@ -119,5 +119,5 @@ class Drill:
         assert status["expert_load"]["seen"] == self.sent - 1
         assert count("review_queue WHERE ready") == count("claims")
         assert count("tau_versions") == 1, "two beats must not recalibrate twice"
-        assert all(process.poll() is None for process in (*self.workers, *self.beats))
+        assert [one.log.read_text()[-2000:] for one in (*self.workers, *self.beats) if one.poll() is not None] == []
         assert "2 nodes online" in self.product.run("celery", "inspect", "ping", "--timeout", 3)

@@ -41,14 +41,16 @@ FAMILIAR = Triage(0, "maize", 0.99, -9, 0, 1)
 DARK, STRANGE = "dark", "strange"
 
 
-def judgement(score, tau, thresholds, cause="drought"):
+def judgement(score, tau, thresholds, cause="drought", confidence=0.9):
     if score == DARK:
         return Judgement(too_poor("The photo is too dark."), tau, "given")
     triage = (
         replace(FAMILIAR, p_damaged=0.01, knn_distance=9) if score == STRANGE else replace(FAMILIAR, p_damaged=score)
     )
     diagnosis = (
-        Diagnosis("maize", cause, 0.9, Route.ADAPTER, 40, {cause: 1}) if needs_expert(triage, tau, thresholds) else None
+        Diagnosis("maize", cause, confidence, Route.ADAPTER, 40, {cause: 1})
+        if needs_expert(triage, tau, thresholds)
+        else None
     )
     conditions = diagnosis and diagnosis.conditions
     return Judgement(
@@ -117,15 +119,14 @@ class Ledger:
         with self.db.write() as connection:
             return leases.lease_batch(connection, worker, sa.true(), size)
 
-    def commit(self, leased, score_of, worker="w", cause="drought", capture=None, sha=None):
+    def commit(self, leased, score_of, worker="w", cause="drought", capture=None, sha=None, expert=lambda score: 0.9):
         with self.db.read() as connection:
             rules = active_rules(connection)
         tau = rules.photo_tau(rules.bundle, "maize", self.bundle_manifest.tau)
         results = Results(rules.bundle, rules.version and rules.version.id)
         for photo in leased:
-            judged = judgement(
-                score_of(photo.key.removeprefix(SOURCE.prefix)), tau, self.bundle_manifest.thresholds, cause
-            )
+            score = score_of(photo.key.removeprefix(SOURCE.prefix))
+            judged = judgement(score, tau, self.bundle_manifest.thresholds, cause, expert(score))
             results.scored.append(Scored(photo, judged, sha or photo.sha256, capture or Capture()))
         usable = [one.photo.id for one in results.scored if one.judgement.triage]
         with self.db.read() as connection:
@@ -180,12 +181,12 @@ class Ledger:
             return [tuple(row) for row in connection.execute(sa.text(statement))]
 
     def certify(self, user, damaged=70, healthy=10):
-        """Answers enough blind audits for a certificate of maize claims with several photos, at tau 0.6."""
+        """Answers enough blind audits for a certificate of maize claims with several photos, at tau 0.4."""
         from worker.calibration.versions import recalibrate
 
         self.policy(audit_share=1, least_audit_share=1, second_opinion_share=0)
         tag = next(self.versions)
-        scores = {f"d{tag}-{i}": 0.6 + 0.39 * i / damaged for i in range(damaged)} | {
+        scores = {f"d{tag}-{i}": 0.4 + 0.59 * i / damaged for i in range(damaged)} | {
             f"h{tag}-{i}": 0.02 for i in range(healthy)
         }
         self.complete(scores)

@@ -1,21 +1,25 @@
 """Seasons of claims through the product's own draw, recalibration and revocation, with the true recall known."""
 
 import csv
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from random import Random
 
 import numpy as np
+from more_itertools import map_reduce
 
 from schemas.certificates import Group
+from schemas.labels import Outcome
 from schemas.policy import Policy
-from worker.calibration.issuing import Audit, contradictions, issue
+from worker.calibration.issuing import Audit, Restart, contradictions, issue
+from worker.claims.series import audit_score
+from worker.claims.suggestion import ScoredPhoto
 from worker.policy.rules import CLEARING, ActiveRules
 
 GROUP, START = Group("maize", False), datetime(2026, 1, 1, tzinfo=UTC)
-NO_CERTIFICATE = ActiveRules(START, Policy(), "bundle", None)
+# With no cap, under which Eyes on the Ground would have no certificate to test.
+NO_CERTIFICATE = ActiveRules(START, Policy(most_damaged_among_cleared=1), "bundle", None)
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,15 @@ class Population:
 
     @staticmethod
     def eyes_on_the_ground(path):
-        claims = defaultdict(list)
+        """A claim is a site's season, scored as a series in order of growth stage."""
         with path.open() as file:
-            for row in csv.DictReader(file):
-                claims[row["site_id"], row["season"]].append((float(row["p_damaged"]), row["damage"] != "G"))
-        return Population(
-            *(np.array([max(photo[i] for photo in photos) for photos in claims.values()]) for i in (0, 1))
+            rows = sorted(csv.DictReader(file), key=lambda row: "SVFM".index(row["stage"]))
+        claims = map_reduce(rows, lambda row: (row["site_id"], row["season"])).values()
+        series = (
+            [ScoredPhoto(0, START.date(), Outcome.UNCERTAIN, float(row["p_damaged"])) for row in own] for own in claims
         )
+        damaged = [any(row["damage"] != "G" for row in own) for own in claims]
+        return Population(np.array(list(map(audit_score, series))), np.array(damaged))
 
     def recall(self, tau):
         return float((self.scores[self.damaged] >= tau).mean())
@@ -51,8 +57,8 @@ class Population:
 def one_certificate(population, damaged_claims, draw):
     """Whether the certified tau, and the plain empirical one, break the floor."""
     scores = draw.choice(population.scores[population.damaged], damaged_claims)
-    audits = [Audit(i, START, 1, GROUP, score, True) for i, score in enumerate(scores.tolist(), 1)]
-    (certificate,) = issue(audits, NO_CERTIFICATE, {}, "simulation").certificates
+    audits = [Audit(i, START, 1, GROUP, score, True, START) for i, score in enumerate(scores.tolist(), 1)]
+    (certificate,) = issue(audits, NO_CERTIFICATE, [], "simulation").certificates
     empirical = np.sort(scores)[round(0.05 * damaged_claims)]
     return population.recall(certificate.tau) < 0.95, population.recall(empirical) < 0.95
 
@@ -68,7 +74,7 @@ class Year:
 def year(population, seed, finishing="at once", shift_week=None, claims_a_week=300):
     """52 weekly rounds. With `finishing` late or never, it is audits of low scores that lag, as in a ranked queue."""
     chance, result = Random(seed), Year()
-    rules, versions, restarts, drawn, shifted_at = NO_CERTIFICATE, [], {}, [], None
+    rules, versions, restarts, drawn, shifted_at = NO_CERTIFICATE, [], [], [], None
     low = np.median(population.scores)
     for week in range(52):
         if week == shift_week:
@@ -91,11 +97,11 @@ def year(population, seed, finishing="at once", shift_week=None, claims_a_week=3
                     float(population.scores[i]),
                     bool(population.damaged[i]),
                 )
-                drawn.append((audit, rules.now + wait))
+                drawn.append((audit, rules.now + wait + timedelta(hours=1)))
         rules = replace(rules, now=rules.now + timedelta(weeks=1))
         oldest = rules.now - timedelta(days=rules.policy.window_days)
         audits = [
-            a if answered_at < rules.now else a._replace(damaged=None)
+            a._replace(answered_at=answered_at) if answered_at < rules.now else a._replace(damaged=None)
             for a, answered_at in drawn
             if a.drawn_at >= oldest
         ]
@@ -105,7 +111,7 @@ def year(population, seed, finishing="at once", shift_week=None, claims_a_week=3
                 result.damaged_audits_to_catch = sum(audit.damaged for audit, _ in drawn[shifted_at : found.audit_id])
                 return result
             result.false_alarm |= population.recall(versions[found.version_id - 1].certificates[0].tau) >= 0.95
-            restarts[found.group, found.track] = (len(versions), found.audit_id + 1)
+            restarts.append(Restart(found.group, found.track, len(versions), rules.now))
         versions.append(issue(audits, rules, restarts, "simulation").model_copy(update={"id": len(versions) + 1}))
         rules = replace(rules, version=versions[-1])
         if GROUP in rules.taus:

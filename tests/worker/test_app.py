@@ -13,7 +13,7 @@ from tests.support.product import Product
 from tests.support.proxy import Relay
 from tests.support.servers import eventually, free_port
 
-JOBS = {"settle_claims", "recalibrate_tau", "check_certificates", "check_drift", "purge"}
+JOBS = {"settle_claims", "recalibrate_tau", "check_certificates", "check_drift", "refit", "compare_greenness", "purge"}
 
 
 def fill(s3, photos):
@@ -34,7 +34,7 @@ class TestOneWorkerWithNoBeat:
         """Its store is slow, so that a few photos outlast a turn."""
         redis.client.flushall()
         with Relay(s3.port, delay=0.5) as relay, Product(tmp_path_factory.mktemp("celery"), cache) as product:
-            product.on(postgres, redis, s3, s3_endpoint_url=relay.url, batch_size=1)
+            product.on(postgres, redis, s3, s3_endpoint_url=relay.url, batch_size=1, keep_photos=False)
             product.workers(1, "celery", "worker")
             yield product
 

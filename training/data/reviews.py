@@ -16,12 +16,12 @@ from schemas.review import Label
 from schemas.settings import Settings
 from schemas.tables.claims import assessments, claims
 from schemas.tables.governance import audits
-from schemas.tables.ledger import decisions, manifest_rows, photos
+from schemas.tables.ledger import decisions, photos
 from training.data.examples import DataSet, Example, unify_spellings
 from training.workspace import work_folder
-from worker.claims.context import best_day
+from worker.claims.records import best_day
 from worker.db.database import Database
-from worker.db.photo_queries import LATEST_DECISION, is_usable
+from worker.db.photo_queries import LATEST_DECISION, LISTED_DAY, is_usable
 from worker.db.rows import fetch_all
 from worker.progress import track
 from worker.spreadsheets.writing import replacing
@@ -46,6 +46,7 @@ class AssessedPhoto(NamedTuple):
     stage: str | None
     extent: int | None
     photo_labels: dict[int, Label]
+    photo_ids: list[int]
     plot: str | None
     insured_crop: str | None
     audited: bool
@@ -117,14 +118,13 @@ def with_reviews(db: Database, settings: Settings, data: DataSet, out: Path, cro
 
 
 def _assessed_photos(db: Database) -> list[AssessedPhoto]:
-    listed_day = sa.select(sa.func.max(manifest_rows.c.date)).where(manifest_rows.c.photo_id == photos.c.id)
     query = (
         sa.select(
             *photos.c["id", "claim_id", "name", "taken_at", "received_at"],
-            *assessments.c["finding", "crop", "cause", "stage", "extent", "photo_labels"],
+            *assessments.c["finding", "crop", "cause", "stage", "extent", "photo_labels", "photo_ids"],
             *claims.c["plot", "insured_crop"],
             decisions.c.sha256,
-            listed_day.scalar_subquery().label("listed_day"),
+            LISTED_DAY.label("listed_day"),
             sa.exists().where(audits.c.claim_id == claims.c.id).label("audited"),
         )
         .select_from(claims.join(assessments, assessments.c.id == claims.c.assessment_id))
@@ -133,7 +133,9 @@ def _assessed_photos(db: Database) -> list[AssessedPhoto]:
         .where(assessments.c.user_id.is_not(None), is_usable(), ~claims.c.erased)
     )
     with db.read() as connection:
-        return fetch_all(connection, AssessedPhoto, query.order_by(photos.c.id))
+        found = fetch_all(connection, AssessedPhoto, query.order_by(photos.c.id))
+    # An answer says nothing of later photos.
+    return [photo for photo in found if photo.id in photo.photo_ids]
 
 
 def _day(photo: AssessedPhoto) -> date:

@@ -25,7 +25,18 @@ from worker.intake.paths import keys_from_path
 from worker.intake.places import Place, load_places
 from worker.scoring.reuse import FINGERPRINTS_LOCK
 
-PERSONAL = ("plot", "plot_key", "farmer", "farmer_name", "payee", "submitter", "latitude", "longitude", "extra")
+PERSONAL = (
+    "plot",
+    "plot_key",
+    "farmer",
+    "farmer_name",
+    "phone",
+    "payee",
+    "submitter",
+    "latitude",
+    "longitude",
+    "extra",
+)
 NAMELESS: dict[str, Any] = dict.fromkeys(("key", "name", "search_name"), "erased-" + sa.cast(claims.c.id, sa.Text))
 
 
@@ -50,8 +61,10 @@ def anonymise(connection: Connection, ids: Sequence[int], author: str) -> list[P
     _erase_history(connection, every_id)
 
     these = claims.update().where(in_values(connection, claims.c.id, every_id))
-    cleared = dict.fromkeys((*PERSONAL, "due_at", "feed_position"))
-    connection.execute(these.values(NAMELESS | cleared | {"source": "", "erased": True, "blind": False}))
+    cleared = dict.fromkeys((*PERSONAL, "due_at", "feed_position", "photo_due", "retakes"))
+    connection.execute(
+        these.values(NAMELESS | cleared | {"source": "", "erased": True, "blind": False, "watched": False})
+    )
     unsettled = (claims.c.status.not_in(SETTLED), claims.c.reason != Reason.EMPTY)
     connection.execute(these.where(*unsettled).values(status=ClaimStatus.OPEN, reason=Reason.ERASED))
     unpaid = claims.c.payment.not_in((PaymentState.PAID, PaymentState.NOTHING_DUE, PaymentState.OVERPAID))

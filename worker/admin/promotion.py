@@ -8,6 +8,7 @@ from schemas.errors import BadInput, Conflict
 from schemas.settings import Settings
 from schemas.tables.governance import bundle_changes
 from schemas.tables.ledger import photos
+from worker.admin.candidates import activate
 from worker.admin.comparison import compare_bundles
 from worker.broker import wake_workers
 from worker.db.database import TAU_LOCK, Database, count, lock
@@ -15,11 +16,12 @@ from worker.db.photo_queries import WAITING
 from worker.inference.model import Model
 from worker.policy import registry
 from worker.policy.bundle_roles import ACTIVE, SHADOW, bundle_in_role, give_role
-from worker.policy.programme import current_policy, mark_unsettled_claims_due
+from worker.policy.programme import mark_unsettled_claims_due
 from worker.scoring.queue.leases import ON_ANY_MACHINE
 from worker.scoring.queue.requeue import in_unsettled_claims, rescore
+from worker.scoring.queue.trials import awaiting_shadow
 from worker.scoring.scorer import Scorer
-from worker.scoring.shadow import awaiting_shadow, score_in_shadow
+from worker.scoring.shadow import score_in_shadow
 
 ROLLBACK = "rollback"
 
@@ -61,18 +63,7 @@ def promote(db: Database, settings: Settings, written: str, author: str, reason:
     compared = _compare(db, active, name)
     if compared["worse"] and not force:
         raise Conflict(f"Bundle {name} was not promoted: {compared['worse']} To overrule, pass --force --reason.")
-    with db.write() as connection:
-        lock(connection, TAU_LOCK)
-        give_role(
-            connection,
-            ACTIVE,
-            name,
-            author,
-            f"{'forced' if force else 'promoted'} on {compared['audits']} audits. {reason}".strip(),
-        )
-        if bundle_in_role(connection, SHADOW) == name:
-            give_role(connection, SHADOW, None, author, "promoted")
-        mark_unsettled_claims_due(connection)
+    activate(db, name, author, f"{'forced' if force else 'promoted'} on {compared['audits']} audits. {reason}".strip())
     return compared
 
 
@@ -124,4 +115,4 @@ def _catch_up(db: Database, settings: Settings, bundle: str, audits_only: bool) 
 
 def _compare(db: Database, active: str, candidate: str) -> dict[str, Any]:
     with db.read() as connection:
-        return compare_bundles(connection, active, candidate, current_policy(connection).recall_floor)
+        return compare_bundles(connection, active, candidate).model_dump()

@@ -9,15 +9,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from schemas.certificates import Certificate, Group, TauVersion
+from schemas.certificates import Certificate, Group, TauVersion, overlap
 from schemas.policy import Policy
 from worker.calibration import rule
+from worker.claims.series import HIGHEST_TAU
 from worker.inference.readout import log_odds
 from worker.policy.rules import CLEARING, FAST_TRACK, ActiveRules, perils_key
 
 # How long recalibration waits for an audit before it goes on and assumes the worst of it.
 GRACE = timedelta(days=14)
-DAMAGED_AUDITS_WANTED = 300
+DAMAGED_AUDITS_WANTED = 240
+# How many audits may still be open in a sample, and how much larger that must make it.
+FEW_OPEN, OPEN_SHARE, ENOUGH_OF_THEM = 3, 0.01, 0.8
+GROWTH = 1.25
 # Smaller groups than this do not keep the audit share up for everyone.
 GROUP_THAT_MATTERS = 0.05
 FALSE_ALARMS_A_YEAR = 0.05
@@ -27,14 +31,24 @@ class Audit(NamedTuple):
     id: int
     drawn_at: datetime
     share: float
+    # With its region, whatever the policy groups by.
     group: Group
+    # As `series.audit_score` gives it, on the photos that its answer covers.
     score: float
     damaged: bool | None  # None until it is answered blind.
+    answered_at: datetime | None = None
     covered_score: float = 0
     covered: bool = False
-    uncovered_perils: str = ""
+    # None where `covered_score` is another bundle's, or of other photos.
+    uncovered_perils: str | None = ""
     # The Expert's confidence in its cause, and whether the agronomist agreed.
     named: tuple[float, bool] | None = None
+    # Its worst photo's score.
+    highest: float = 0
+    claim_id: int = 0
+    # It will get no blind answer, since everybody had seen the model's.
+    ended: bool = False
+    released: bool = False
 
 
 class Contradiction(NamedTuple):
@@ -44,40 +58,75 @@ class Contradiction(NamedTuple):
     audit_id: int
 
 
-# For each group and track, its last revoked version and the first audit drawn after the revocation's cause.
-Restarts = Mapping[tuple[str, str], tuple[int, int]]
+class Restart(NamedTuple):
+    """A revocation. Audits that were answered before it describe a world that has since changed."""
+
+    group: str
+    track: str
+    version_id: int
+    at: datetime
+
+
+class Evidence(NamedTuple):
+    """One group's audits: the fair sample that counts, and those that were drawn after it."""
+
+    sample: Sequence[Audit]
+    later: Sequence[Audit]
+
+    @property
+    def damaged(self) -> int:
+        return sum(bool(audit.damaged) for audit in self.sample)
 
 
 def complete_draws(audits: Sequence[Audit], now: datetime) -> Sequence[Audit]:
-    """Audits in order of draw, up to the first that may still be answered.
+    """The first audits in order of draw, as far as all of them, or all but a few, have been answered.
 
-    Those that happen to finish early are no random sample, so none drawn after it counts yet.
+    Those that happen to finish early are no random sample. Each open one among these counts as a possible miss, so
+    they are taken in only where that gains many answers.
     """
-    waiting = (i for i, audit in enumerate(audits) if audit.damaged is None and now < audit.drawn_at + GRACE)
-    return audits[: next(waiting, len(audits))]
+    waiting, all_answered, nearly_all = 0, 0, 0
+    for number, audit in enumerate(audits, 1):
+        if audit.damaged is None and not audit.ended and now < audit.drawn_at + GRACE:
+            waiting += 1
+        elif not waiting:
+            all_answered = nearly_all = number
+        elif waiting <= max(FEW_OPEN, OPEN_SHARE * number):
+            nearly_all = number
+    return audits[: all_answered if all_answered >= ENOUGH_OF_THEM * nearly_all else nearly_all]
 
 
-def issue(audits: Sequence[Audit], rules: ActiveRules, restarts: Restarts, author: str) -> TauVersion:
-    """Makes a tau version with a certificate for each group.
-
-    `audits` are those scored by the active bundle, in order of draw.
-    """
-    policy, now = rules.policy, rules.now
-    recent = [audit for audit in audits if audit.drawn_at >= now - timedelta(days=policy.window_days)]
-    evidence = complete_draws(recent, now)
-    by_group = _by_group(evidence)
-    ceiling = rules.version.ceiling if rules.version else None
-
-    def since_restart(group: Group, track: str) -> list[Audit]:
-        return [audit for audit in by_group[group] if audit.id >= restarts.get((str(group), track), (0, 0))[1]]
-
-    certificates = [
-        _certificate(group, since_restart(group, CLEARING), policy, ceiling).model_copy(
-            update={"fast_track": _fast_track(since_restart(group, FAST_TRACK), policy) if group.crop else None}
+def evidence_by_group(
+    audits: Sequence[Audit], rules: ActiveRules, restarts: Sequence[Restart], track: str = CLEARING
+) -> dict[Group, Evidence]:
+    """`audits` are those of the window, in order of draw."""
+    found = {}
+    for group, drawn in sorted(by_group(audits, rules.policy.groups == "crop_and_region").items()):
+        restart = max(
+            (one.at for one in restarts if one.track == track and overlap(one.group, str(group))), default=None
         )
-        for group in sorted({audit.group for audit in recent})
+        valid = [audit for audit in drawn if not (restart and audit.answered_at and audit.answered_at <= restart)]
+        sample = complete_draws([audit for audit in valid if not audit.released], rules.now)
+        counted = {audit.id for audit in sample}
+        found[group] = Evidence(sample, [audit for audit in valid if audit.id not in counted])
+    return found
+
+
+def issue(
+    audits: Sequence[Audit], rules: ActiveRules, restarts: Sequence[Restart], author: str, bundles_compared: int = 1
+) -> TauVersion:
+    """Makes a tau version with a certificate for each group. `audits` are as the active bundle scores them."""
+    policy, now = rules.policy, rules.now
+    evidence, for_fast_track = (evidence_by_group(audits, rules, restarts, track) for track in (CLEARING, FAST_TRACK))
+    ceiling = rules.version.ceiling if rules.version else None
+    confidence = 1 - (1 - policy.confidence) / bundles_compared
+    certificates = [
+        _certificate(group, own, policy, confidence, ceiling).model_copy(
+            update={"fast_track": _fast_track(for_fast_track[group].sample, policy) if group.crop else None}
+        )
+        for group, own in evidence.items()
     ]
-    answered = [audit for audit in evidence if audit.damaged is not None]
+    counted = [audit for own in evidence.values() for audit in own.sample]
+    answered = [audit for audit in counted if audit.damaged is not None]
     return TauVersion(
         created_at=now,
         expires_at=now + timedelta(days=policy.certificate_days),
@@ -88,31 +137,60 @@ def issue(audits: Sequence[Audit], rules: ActiveRules, restarts: Restarts, autho
         by_region=policy.groups == "crop_and_region",
         uncovered_perils=policy.uncovered_perils,
         fast_track_precision=policy.fast_track_precision,
-        audit_share=_audit_share(certificates, by_group, policy),
+        audit_share=_audit_share(certificates, evidence),
+        scores_series=True,
+        bundles_compared=bundles_compared,
         certificates=certificates,
         ceiling=ceiling,
         earlier_ceilings=rules.version.earlier_ceilings if rules.version else [],
-        first_audit=evidence[0].id if evidence else 0,
-        last_audit=evidence[-1].id if evidence else 0,
-        sentinel_temperature=_temperature([(audit.score, bool(audit.damaged)) for audit in answered]),
+        first_audit=min((audit.id for audit in counted), default=0),
+        last_audit=max((audit.id for audit in counted), default=0),
+        sentinel_temperature=_temperature([(audit.highest, bool(audit.damaged)) for audit in answered]),
         expert_temperature=_temperature([audit.named for audit in answered if audit.named]),
     )
 
 
+def has_new_evidence(evidence: Mapping[Group, Evidence], rules: ActiveRules) -> bool:
+    """Whether a recalibration should not wait for its schedule.
+
+    Every look at the same audits is one more chance of a lucky tau. So a group gets its look only once it has all the
+    answers that it will get, or all that it needs.
+    """
+    version, policy = rules.version, rules.policy
+    counted = {one.group: one.damaged for one in version.certificates} if version and not rules.lapsed else {}
+    fewest = rule.least_trials(policy.recall_floor, 1 - policy.confidence)
+    for group, own in evidence.items():
+        before = counted.get(group, 0)
+        has_grown = own.damaged >= (fewest if before < fewest else GROWTH * before)
+        awaits_answers = any(audit.damaged is None and not audit.released for audit in own.later)
+        if has_grown and (not awaits_answers or _has_enough(own, rules.now)):
+            return True
+    return False
+
+
+def audits_not_needed(evidence: Mapping[Group, Evidence], version: TauVersion) -> list[Audit]:
+    """The audits that come after a certified group's sample, where its latest draws have given it enough."""
+    certified = [evidence[one.group] for one in version.certificates if one.tau is not None]
+    surplus = [audit for own in certified if _has_enough(own, version.created_at) for audit in own.later]
+    return [audit for audit in surplus if not audit.released]
+
+
 def contradictions(
-    versions: Sequence[TauVersion], audits: Sequence[Audit], rules: ActiveRules, restarts: Restarts
+    versions: Sequence[TauVersion], audits: Sequence[Audit], rules: ActiveRules, restarts: Sequence[Restart]
 ) -> list[Contradiction]:
-    """For each group and track, the oldest of `versions` (given oldest first) that audits drawn since disprove."""
-    answered = _by_group(a for a in complete_draws(audits, rules.now) if a.damaged is not None)
+    """For each group and track, the oldest of `versions` (given oldest first) that the answers since disprove."""
+    answered = [audit for audit in audits if audit.answered_at]
+    grouped = {by_region: by_group(answered, by_region) for by_region in {version.by_region for version in versions}}
     versions_a_year = min(365, max(1, 365 * 86400 / rules.policy.recalibrate_seconds))
     found: dict[tuple[str, str], Contradiction] = {}
     for version in (version for version in versions if version.copy_of is None):
         promises = [(c, track) for c in version.certificates for track in (CLEARING, FAST_TRACK) if _promises(c, track)]
         for certificate, track in promises:
             key = (str(certificate.group), track)
-            if key in found or version.id <= restarts.get(key, (0, 0))[0]:
+            if key in found or any((one.group, one.track) == key and version.id <= one.version_id for one in restarts):
                 continue
-            fresh = [audit for audit in answered[certificate.group] if audit.id > version.last_audit]
+            own = grouped[version.by_region][certificate.group]
+            fresh = [audit for audit in own if audit.answered_at and audit.answered_at > version.created_at]
             trials, allowed = _trials(version, certificate, track, fresh)
             risk = FALSE_ALARMS_A_YEAR / (versions_a_year * len(promises))
             if (position := rule.contradicted_at((error for _, error in trials), allowed, risk)) is not None:
@@ -139,20 +217,31 @@ def _trials(
 ) -> tuple[list[tuple[int, bool]], float]:
     """Each audit that tests the promise, with whether it was an error; and the error rate that was promised."""
     if track == CLEARING:
-        return [(a.id, a.score < (certificate.tau or 0)) for a in fresh if a.damaged], 1 - version.recall_floor
+        tau, damaged = certificate.tau or 0, [audit for audit in fresh if audit.damaged]
+        misses = [(audit.id, (audit.score if version.scores_series else audit.highest) < tau) for audit in damaged]
+        return misses, 1 - version.recall_floor
     alike = (audit for audit in fresh if audit.uncovered_perils == perils_key(version.uncovered_perils))
     confirmed = [(a.id, not a.covered) for a in alike if a.covered_score > (certificate.fast_track or 0)]
     return confirmed, 1 - version.fast_track_precision
 
 
-def _by_group(audits: Iterable[Audit]) -> dict[Group, list[Audit]]:
+def _has_enough(evidence: Evidence, now: datetime) -> bool:
+    return (
+        sum(bool(audit.damaged) for audit in evidence.sample if now < audit.drawn_at + GRACE) >= DAMAGED_AUDITS_WANTED
+    )
+
+
+def by_group(audits: Iterable[Audit], by_region: bool) -> dict[Group, list[Audit]]:
     groups = defaultdict(list)
     for audit in audits:
-        groups[audit.group].append(audit)
+        groups[audit.group if by_region else audit.group._replace(region="")].append(audit)
     return groups
 
 
-def _certificate(group: Group, audits: Sequence[Audit], policy: Policy, ceiling: float | None) -> Certificate:
+def _certificate(
+    group: Group, evidence: Evidence, policy: Policy, confidence: float, ceiling: float | None
+) -> Certificate:
+    audits = evidence.sample
     damaged = [audit.score for audit in audits if audit.damaged]
     unfinished = [audit.score for audit in audits if audit.damaged is None]
     counted = Certificate(
@@ -161,13 +250,14 @@ def _certificate(group: Group, audits: Sequence[Audit], policy: Policy, ceiling:
         damaged=len(damaged),
         unfinished=len(unfinished),
         damaged_scores=sorted(damaged),
-        unfinished_scores=sorted(unfinished),
+        # Damage that was found outside the sample counts where it is a miss, and never in tau's favour.
+        unfinished_scores=sorted([*unfinished, *(audit.score for audit in evidence.later if audit.damaged)]),
     )
     if not group.crop:
         return counted.model_copy(update={"why_not": "Claims of no known crop are never cleared."})
-    certified = rule.certify(damaged, policy.recall_floor, policy.confidence, unfinished)
+    certified = rule.certify(damaged, policy.recall_floor, confidence, counted.unfinished_scores)
     if certified is None:
-        short = rule.least_trials(policy.recall_floor, 1 - policy.confidence) - len(damaged)
+        short = rule.least_trials(policy.recall_floor, 1 - confidence) - len(damaged)
         audits_short = math.ceil(short * len(audits) / len(damaged)) if damaged else None
         why_not = f"It needs {short} more damaged audits" + (
             f", about {audits_short} audits in all." if damaged else "."
@@ -177,7 +267,8 @@ def _certificate(group: Group, audits: Sequence[Audit], policy: Policy, ceiling:
         )
 
     # A lower tau only adds recall, so it may be searched for freely.
-    lower = sorted({score for score in damaged if score <= certified.tau} | {certified.tau}, reverse=True)
+    highest = min(certified.tau, HIGHEST_TAU)
+    lower = sorted({score for score in damaged if score <= highest} | {highest}, reverse=True)
     cap = policy.most_damaged_among_cleared
     tau = next((tau for tau in lower if estimates(audits, tau)["damaged_among_cleared"] <= cap), None)
     if tau is None:
@@ -192,14 +283,15 @@ def _fast_track(audits: Sequence[Audit], policy: Policy) -> float | None:
     return rule.certify_precision(scores, right, policy.fast_track_precision, policy.confidence)
 
 
-def _audit_share(certificates: Sequence[Certificate], by_group: dict[Group, list[Audit]], policy: Policy) -> float:
+def _audit_share(certificates: Sequence[Certificate], evidence: Mapping[Group, Evidence]) -> float:
     """The share that keeps enough damaged audits in the window for the weakest group that matters."""
-    total = sum(certificate.audits for certificate in certificates)
-    needed = []
-    for certificate in (c for c in certificates if c.group.crop and c.audits >= GROUP_THAT_MATTERS * total):
-        damaged_claims = sum(1 / audit.share for audit in by_group[certificate.group] if audit.damaged)
-        needed.append(1 if certificate.tau is None else DAMAGED_AUDITS_WANTED / damaged_claims)
-    return max(policy.least_audit_share, min(policy.audit_share, max(needed, default=1)))
+    claims = {group: sum(1 / audit.share for audit in (*own.sample, *own.later)) for group, own in evidence.items()}
+    needed = [
+        1 if one.tau is None else DAMAGED_AUDITS_WANTED / (claims[one.group] * one.damaged / one.audits)
+        for one in certificates
+        if one.group.crop and claims[one.group] >= GROUP_THAT_MATTERS * sum(claims.values())
+    ]
+    return min(1, max(needed, default=1))
 
 
 def _temperature(stated: Sequence[tuple[float, bool]]) -> float:

@@ -8,13 +8,17 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.certificates import Certificate, TauVersion
+from schemas.labels import ClaimStatus
 from schemas.policy import Policy
 from schemas.reports import GroupOverview, TauOverview
-from schemas.tables.claims import claims
+from schemas.tables.claims import assessments, claim_events
+from worker.calibration.audits import load_audits
+from worker.calibration.hours import review_load
+from worker.calibration.issuing import evidence_by_group
 from worker.calibration.planning import plan
 from worker.calibration.rule import least_trials
-from worker.calibration.versions import load_audits
-from worker.db.database import count
+from worker.calibration.versions import load_restarts
+from worker.claims.series import HIGHEST_TAU
 from worker.policy.bundle_roles import manifest_of
 from worker.policy.current import active_rules
 from worker.policy.rules import CLEARING, ActiveRules
@@ -63,11 +67,29 @@ def _group(rules: ActiveRules, version: TauVersion, certificate: Certificate) ->
 
 def plan_from_audits(connection: Connection, policy: Policy, claims_a_week: float | None) -> dict[str, Any]:
     """Plans review load from the audits. All groups are pooled, which is enough for planning and certifies nothing."""
-    from worker.calibration.issuing import complete_draws
-
     rules = replace(active_rules(connection), policy=policy)
-    audits = complete_draws(load_audits(connection, rules, rules.bundle or ""), rules.now)
-    if claims_a_week is None:
-        recent = (claims.c.created_at >= rules.now - timedelta(weeks=4), claims.c.photos > 0)
-        claims_a_week = count(connection, sa.select(claims.c.id).where(*recent)) / 4
-    return plan([(audit.score, audit.damaged) for audit in audits], policy, claims_a_week)
+    evidence = evidence_by_group(load_audits(connection, rules, rules.bundle or ""), rules, load_restarts(connection))
+    scores = [(audit.score, audit.damaged) for own in evidence.values() for audit in own.sample]
+    planned = plan(
+        scores, policy, _claims_a_week(connection, rules) if claims_a_week is None else claims_a_week, HIGHEST_TAU
+    )
+    return planned | {"review_load": review_load(connection, rules)}
+
+
+def _claims_a_week(connection: Connection, rules: ActiveRules) -> float:
+    """How many claims have lately come up for a person or been cleared in a week, each as often as it did."""
+    lately = (
+        claim_events.c.at >= rules.now - timedelta(weeks=4),
+        claim_events.c.status.in_((ClaimStatus.IN_REVIEW, ClaimStatus.NO_DAMAGE_FOUND)),
+    )
+    came_up, first = connection.execute(
+        sa.select(sa.func.count(claim_events.c.claim_id.distinct()), sa.func.min(claim_events.c.at)).where(*lately)
+    ).one()
+    if not came_up:
+        return 0
+    answers = sa.select(sa.func.count() - sa.func.count(assessments.c.claim_id.distinct())).where(
+        assessments.c.at >= first
+    )
+    return float(
+        (came_up + connection.execute(answers).scalar_one()) / max(1, (rules.now - first) / timedelta(weeks=1))
+    )

@@ -61,7 +61,7 @@ def _label(table: Table, row: Row, field: str) -> bool | None:
     raise table.error(row, f"{table.columns[field]} is {text!r}. Write 1 or 0, yes or no, or a code such as G or DR.")
 
 
-def plan(claims: Sequence[Scored], policy: Policy, claims_a_week: float) -> dict[str, Any]:
+def plan(claims: Sequence[Scored], policy: Policy, claims_a_week: float, highest_tau: float = 1) -> dict[str, Any]:
     scores = np.array([score for score, _ in claims])
     damaged, unlabelled = ([score for score, label in claims if label is wanted] for wanted in (True, None))
     labelled = [(score, label) for score, label in claims if label is not None]
@@ -84,7 +84,7 @@ def plan(claims: Sequence[Scored], policy: Policy, claims_a_week: float) -> dict
         short = max(0, rule.least_trials(floor, 1 - policy.confidence) - len(damaged))
         bound = certified.recall_bound if certified else None
         return {"floor": floor, "recall_bound": bound, "more_damaged_needed": short} | at(
-            certified.tau if certified else None
+            min(certified.tau, highest_tau) if certified else None
         )
 
     return for_floor(policy.recall_floor) | {

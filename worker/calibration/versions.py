@@ -6,25 +6,25 @@ from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
+from more_itertools import map_reduce
 from sqlalchemy import Connection
 
-from schemas.certificates import TauVersion
+from schemas.certificates import TauVersion, overlap
 from schemas.errors import BadInput
-from schemas.labels import Finding, normalise
-from schemas.rows import AuditRow
 from schemas.tables.claims import claims
-from schemas.tables.governance import audits, revocations, tau_versions
-from schemas.terms import Terms
+from schemas.tables.governance import audit_releases, revocations, tau_versions
+from worker import clock
 from worker.calibration import issuing
-from worker.calibration.issuing import Audit, Restarts
-from worker.claims.queries import audit_answers, load_claim
+from worker.calibration.audits import bundles_compared, load_audits
+from worker.calibration.issuing import Restart
+from worker.claims.queries import load_claim
 from worker.claims.refresh import refresh_due
 from worker.db.activity import log_activity
-from worker.db.database import TAU_LOCK, Database, insert, lock
-from worker.db.rows import fetch_all
+from worker.db.bulk import insert_each
+from worker.db.database import TAU_LOCK, Database, in_values, lock
 from worker.policy.bundle_roles import manifest_of
 from worker.policy.current import active_rules, recent_versions, version_numbered
-from worker.policy.programme import mark_unsettled_claims_due
+from worker.policy.programme import mark_due, mark_unsettled_claims_due
 from worker.policy.rules import ActiveRules
 
 log = logging.getLogger(__name__)
@@ -32,92 +32,87 @@ log = logging.getLogger(__name__)
 MOST_VERSIONS_WATCHED = 400
 
 
-def load_audits(connection: Connection, rules: ActiveRules, bundle: str | None) -> list[Audit]:
-    """The window's audits in order of draw, each with its first blind answer. `bundle` None takes every bundle's."""
-    recent = audits.c.drawn_at >= rules.now - timedelta(days=rules.policy.window_days)
-    chosen = recent if bundle is None else sa.and_(recent, audits.c.bundle == bundle)
-    answers = audit_answers(connection, sa.select(audits.c.claim_id).where(chosen))
-    loaded = []
-    for row in fetch_all(connection, AuditRow, sa.select(audits).where(chosen).order_by(audits.c.id)):
-        answer = answers.get(row.claim_id)
-        damaged = answer.finding == Finding.DAMAGED if answer else None
-        terms, losses = Terms(uncovered_perils=row.uncovered_perils.split(",")), answer.losses if answer else []
-        covered = any(terms.covers(loss.cause, rules.peril_of(loss.cause)) for loss in losses)
-        named = None
-        if answer and answer.model_cause and answer.model_confidence is not None:
-            named = (answer.model_confidence, normalise(answer.model_cause) == normalise(answer.cause or ""))
-        group = rules.group(row.crop, row.single_photo, row.region)
-        loaded.append(
-            Audit(
-                id=row.id,
-                drawn_at=row.drawn_at,
-                share=row.share,
-                group=group,
-                score=row.score,
-                damaged=damaged,
-                covered_score=row.covered_score,
-                covered=covered,
-                uncovered_perils=row.uncovered_perils,
-                named=named,
-            )
-        )
-    return loaded
-
-
 def recalibrate(db: Database, author: str) -> TauVersion:
     # First, so that no new certificate rests on audits from before a shift.
     revoke_contradicted(db)
     with db.write() as connection:
         lock(connection, TAU_LOCK)
-        rules = active_rules(connection)
-        version = issuing.issue(
-            load_audits(connection, rules, rules.bundle or ""), rules, _restarts(connection), author
-        )
+        rules, restarts = active_rules(connection), load_restarts(connection)
+        found = load_audits(connection, rules, bundle := rules.bundle or "")
+        version = issuing.issue(found, rules, restarts, author, bundles_compared(connection, rules, bundle, found))
         version = _store(connection, version, "recalibrate")
+        surplus = issuing.audits_not_needed(issuing.evidence_by_group(found, rules, restarts), version)
+        insert_each(connection, audit_releases, [{"claim_id": audit.claim_id, "at": rules.now} for audit in surplus])
+        mark_due(connection, in_values(connection, claims.c.id, [audit.claim_id for audit in surplus]))
     if any(certificate.tau or certificate.fast_track for certificate in version.certificates):
         db.transact(mark_unsettled_claims_due)
         refresh_due(db)
     return version
 
 
-def revoke_contradicted(db: Database) -> list[issuing.Contradiction]:
-    """Stops the machine settling claims of a contradicted group, and sends those that it settled back to people."""
+def recalibrate_on_new_evidence(db: Database) -> bool:
+    """Recalibrates ahead of the schedule if a group's audits are in, and says whether it did."""
     with db.read() as connection:
         rules = active_rules(connection)
-        watched = [v for v in reversed(recent_versions(connection, MOST_VERSIONS_WATCHED)) if v.bundle == rules.bundle]
-        fresh = load_audits(connection, rules, rules.bundle or "") if watched else []
+        evidence = issuing.evidence_by_group(
+            load_audits(connection, rules, rules.bundle or ""), rules, load_restarts(connection)
+        )
+    if is_due := issuing.has_new_evidence(evidence, rules):
+        recalibrate(db, "schedule")
+    return is_due
+
+
+def revoke_contradicted(db: Database) -> list[issuing.Contradiction]:
+    """Stops the machine settling claims of a contradicted group, and sends those that it settled back to people.
+
+    Each certificate is tested as it was issued, whichever bundle and groups apply now.
+    """
+    with db.read() as connection:
+        rules, restarts = active_rules(connection), load_restarts(connection)
         oldest = rules.now - timedelta(days=rules.policy.window_days)
-        found = issuing.contradictions(
-            [v for v in watched if v.created_at >= oldest], fresh, rules, _restarts(connection)
-        )
-
-    def revoke(connection: Connection, contradiction: issuing.Contradiction) -> None:
-        # Waits for every batch that is settling claims under these versions, so that none is missed below.
-        lock(connection, TAU_LOCK)
-        version_id, group, track, audit_id = contradiction
-        note = f"Audits contradict the {track.replace('_', ' ')} certificate of tau version {version_id} for {group}."
-        # Later versions rest on much the same evidence, so they fall with it.
-        fallen = connection.scalars(sa.select(tau_versions.c.id).where(tau_versions.c.id >= version_id)).all()
-        row = {
-            "certificate_group": group,
-            "track": track,
-            "at": rules.now,
-            "first_valid_audit": audit_id + 1,
-            "note": note,
-        }
-        connection.execute(
-            insert(connection, revocations).on_conflict_do_nothing(), [row | {"tau_version_id": i} for i in fallen]
-        )
-        settled = (claims.c.decided_under >= version_id, claims.c.certificate_group == group)
-        connection.execute(claims.update().where(*settled).values(due_at=rules.now))
-        log_activity(connection, "cropclaim", "revoke", note)
-        log.warning("%s", note)
-
+        recent = [
+            one for one in reversed(recent_versions(connection, MOST_VERSIONS_WATCHED)) if one.created_at >= oldest
+        ]
+        promising = (one for one in recent if any(c.tau or c.fast_track for c in one.certificates))
+        found = [
+            contradiction
+            for bundle, own in map_reduce(promising, lambda version: version.bundle).items()
+            for contradiction in issuing.contradictions(own, load_audits(connection, rules, bundle), rules, restarts)
+        ]
     for contradiction in found:
-        db.transact(partial(revoke, contradiction=contradiction))
+        db.transact(partial(_revoke, contradiction=contradiction))
     if found:
         refresh_due(db)
     return found
+
+
+def load_restarts(connection: Connection) -> list[Restart]:
+    keys = revocations.c["certificate_group", "track"]
+    latest = sa.select(*keys, sa.func.max(revocations.c.tau_version_id), sa.func.max(revocations.c.at))
+    return list(map(Restart._make, connection.execute(latest.group_by(*keys))))
+
+
+def _revoke(connection: Connection, contradiction: issuing.Contradiction) -> None:
+    # Waits for every batch that is settling claims under these versions, so that none is missed below.
+    lock(connection, TAU_LOCK)
+    version_id, group, track, audit_id = contradiction
+    note = f"Audits contradict the {track.replace('_', ' ')} certificate of tau version {version_id} for {group}."
+    # Later versions rest on much the same evidence, so they fall with it.
+    later = [version for version in recent_versions(connection, MOST_VERSIONS_WATCHED) if version.id >= version_id]
+    fallen = [(one.id, str(c.group)) for one in later for c in one.certificates if overlap(str(c.group), group)]
+    row = {"track": track, "at": clock.now(), "first_valid_audit": audit_id + 1, "note": note}
+    insert_each(
+        connection,
+        revocations,
+        [row | {"tau_version_id": i, "certificate_group": one} for i, one in fallen],
+        skip_known=True,
+    )
+    in_groups = in_values(connection, claims.c.certificate_group, {one for _, one in fallen})
+    connection.execute(
+        claims.update().where(claims.c.decided_under >= version_id, in_groups).values(due_at=clock.now())
+    )
+    log_activity(connection, "cropclaim", "revoke", note)
+    log.warning("%s", note)
 
 
 def set_ceiling(db: Database, ceiling: float | None, author: str, note: str) -> TauVersion:
@@ -174,7 +169,7 @@ def _copy_with(
     note: str,
     earlier: list[float | None] | None = None,
 ) -> TauVersion:
-    base = rules.version or issuing.issue([], rules, {}, author)
+    base = rules.version or issuing.issue([], rules, [], author)
     changes: dict[str, Any] = {
         "ceiling": ceiling,
         "author": author,
@@ -185,10 +180,9 @@ def _copy_with(
     changes["earlier_ceilings"] = [*base.earlier_ceilings, base.ceiling] if earlier is None else earlier
     version = base.model_copy(update=changes)
     evidence = [a for a in load_audits(connection, rules, base.bundle) if base.first_audit <= a.id <= base.last_audit]
+    by_group = issuing.by_group([audit for audit in evidence if not audit.released], base.by_region)
     certificates = [
-        c
-        if (tau := version.tau_of(c)) is None
-        else c.model_copy(update=issuing.estimates([a for a in evidence if a.group == c.group], tau))
+        c if (tau := version.tau_of(c)) is None else c.model_copy(update=issuing.estimates(by_group[c.group], tau))
         for c in base.certificates
     ]
     version = _store(connection, version.model_copy(update={"certificates": certificates}), "tau set")
@@ -215,9 +209,3 @@ def _store(connection: Connection, version: TauVersion, action: str) -> TauVersi
         f"version {version.id}: {certified} groups certified{ceiling}. {version.note}".strip(),
     )
     return version
-
-
-def _restarts(connection: Connection) -> Restarts:
-    keys = revocations.c["certificate_group", "track"]
-    latest = sa.select(*keys, sa.func.max(revocations.c.tau_version_id), sa.func.max(revocations.c.first_valid_audit))
-    return {(row[0], row[1]): (row[2], row[3]) for row in connection.execute(latest.group_by(*keys))}

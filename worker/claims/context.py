@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
-from typing import NamedTuple
 
 from schemas.certificates import Group
 from schemas.crops import crop_name
@@ -18,9 +17,7 @@ from schemas.labels import (
     PaymentDecision,
     PhotoState,
     Route,
-    StorageState,
     Task,
-    View,
     is_healthy,
     normalise,
 )
@@ -29,68 +26,18 @@ from schemas.reasons import Reason
 from schemas.review import Loss
 from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, PaymentDecisionRow, QueueRow
 from schemas.terms import Terms
+from worker.claims import series
+from worker.claims.answers import EXTENT_TOLERANCE, Answer
 from worker.claims.flags import Cover, Place, flags_of
+from worker.claims.records import ClaimPhoto, ListedRow, PhotoDay, Relation, best_day
 from worker.claims.settlement import FoundLoss, MoneyFacts, Transfer
-from worker.claims.status import Answer, ClaimFacts
+from worker.claims.status import ClaimFacts, SinceAnswer
 from worker.claims.suggestion import ScoredPhoto, Suggestion, likeliest_crop, suggest
 from worker.policy.rules import CLEARING, FAST_TRACK, ActiveRules
 
 # After this long an unanswered audit stops hiding the model's answer. Calibration still counts it, as a possible miss.
 AUDIT_LIFE = timedelta(days=30)
 CONFLICTS_NAMED = 5
-
-
-class ClaimPhoto(NamedTuple):
-    """A photo with its current decision. The fields from `sha256` on are None while it has none."""
-
-    id: int
-    claim_id: int
-    key: str
-    presence: StorageState
-    state: PhotoState
-    error: str | None
-    received_at: datetime
-    flags: str
-    taken_at: datetime | None
-    latitude: float | None
-    longitude: float | None
-    reused: bool
-    is_stored: bool
-    is_usable: bool
-    sha256: str | None
-    bundle: str | None
-    outcome: Outcome | None
-    reason: str | None
-    p_damaged: float | None
-    crop: str | None
-    condition: str | None
-    conditions: dict[str, float] | None
-    confidence: float | None
-    stage: str | None
-    extent: int | None
-    route: Route | None
-    view: View | None
-    tau: float | None
-    insured_crop: str | None
-
-
-class ListedRow(NamedTuple):
-    """What a manifest says of one photo. `photo_id` is None until the photo is found."""
-
-    claim_id: int
-    photo_id: int | None
-    date: date | None
-    latitude: float | None
-    longitude: float | None
-
-
-class Relation(NamedTuple):
-    """Another claim that this one shares a picture, a plot or a history with."""
-
-    other_id: int
-    why: str
-    needs_ruling: bool
-    shares_history: bool = False
 
 
 @dataclass(frozen=True)
@@ -142,7 +89,27 @@ class ClaimContext:
 
     @cached_property
     def score(self) -> float | None:
-        return self.scored[0].p_damaged if self.scored else None
+        return series.series_score(self.in_order) if self.scored else None
+
+    @cached_property
+    def in_order(self) -> list[ScoredPhoto]:
+        """The usable photos, oldest first."""
+        return sorted(self.scored, key=lambda photo: (photo.day, photo.id))
+
+    @cached_property
+    def cover(self) -> Cover:
+        claim = self.claim
+        first_day, last_day = self.rules.seasons.get(normalise(claim.season or ""), (None, None))
+        return Cover(claim.insured_crop, claim.season_start or first_day, claim.season_end or last_day, _place(claim))
+
+    @cached_property
+    def cover_ends_at(self) -> datetime | None:
+        last_day = self.cover.last_day
+        return datetime.combine(last_day, time.max, UTC) if last_day else None
+
+    @cached_property
+    def cover_runs(self) -> bool:
+        return bool(self.cover_ends_at and self.rules.now < self.cover_ends_at and not self.claim.declared_complete)
 
     @cached_property
     def bundle(self) -> str:
@@ -187,11 +154,7 @@ class ClaimContext:
     @cached_property
     def flags(self) -> dict[int, list[Flag]]:
         """Each photo's flags, by its id."""
-        claim = self.claim
-        seasons = {normalise(name): days for name, days in self.rules.policy.seasons.items()}
-        first_day, last_day = seasons.get(normalise(claim.season or ""), (None, None))
-        cover = Cover(claim.insured_crop, claim.season_start or first_day, claim.season_end or last_day, _place(claim))
-        return {photo.id: self._flags_of(photo, cover) for photo in self.photos}
+        return {photo.id: self._flags_of(photo) for photo in self.photos}
 
     @cached_property
     def claim_flags(self) -> list[Flag]:
@@ -199,14 +162,15 @@ class ClaimContext:
 
     @cached_property
     def evidence(self) -> str:
-        """A hash of the photos and flags. An answer holds only while this stays the same."""
-        contents = sorted({photo.sha256 or str(photo.id) for photo in self.photos})
-        return hashlib.sha256(" ".join([*contents, *self.claim_flags]).encode()).hexdigest()[:24]
+        """A hash of the photos and flags. An answer is given on it."""
+        return self._evidence_of(self.photos)
 
     @cached_property
     def quiet_at(self) -> datetime:
-        """When the claim counts as complete if no more photos come."""
+        """When the claim counts as complete if no more photos come. A gap in a running season is no end."""
         last = max((photo.received_at for photo in self.photos), default=self.claim.created_at)
+        if self.cover_ends_at and last <= self.cover_ends_at:
+            return self.cover_ends_at
         return last + timedelta(days=self.rules.policy.quiet_days)
 
     @cached_property
@@ -223,7 +187,7 @@ class ClaimContext:
     def audit_pending(self) -> bool:
         if not self.audit or self.rules.now >= self.audit.drawn_at + AUDIT_LIFE:
             return False
-        return not any(assessment.blind and assessment.finding in CONCLUSIVE for assessment in self.by_people)
+        return not any(one.ends_audit or (one.blind and one.finding in CONCLUSIVE) for one in self.by_people)
 
     @cached_property
     def facts(self) -> ClaimFacts:
@@ -240,18 +204,24 @@ class ClaimContext:
             missing=sum(row.photo_id is None for row in self.manifest_rows),
             flagged=bool(self.claim_flags),
             stands_alone=self.claim.tie == GroupedBy.ALONE,
+            cover_runs=self.cover_runs,
             quiet=self.rules.now >= self.quiet_at,
+            too_little_evidence=self._too_little_evidence(),
+            unknown_to_model=series.unknown_to_model(self.in_order),
+            warning=self.cover_runs and self._warns(),
+            reviews_warnings=self.rules.policy.review_warnings,
             declared_complete=self.claim.declared_complete,
             score=self.score,
             tau=self.rules.taus.get(self.group) if certified else None,
             passes_fast_track=fast_track is not None and self.covered_score > fast_track,
             drawn_for_audit=self.audit is not None,
             audit_pending=self.audit_pending,
-            answers=[_answer(assessment) for assessment in self.by_people if assessment.evidence == self.evidence],
-            ever_answered=bool(self.by_people),
+            being_reviewed=bool(self.queued and self.queued.holder(self.rules.now)),
+            answers=list(map(_answer, self.by_people)),
+            since_answer=self._since(self.by_people[-1]) if self.by_people else SinceAnswer(),
             enrolled=self.claim.enrolled,
             merged=self.claim.merged_into is not None,
-            regrouped=any(relation.shares_history for relation in self.relations),
+            regrouped=any(relation.linked_at for relation in self.relations),
             loss_reported=self.claim.loss_reported is not None,
             appealed=self.open_appeal is not None,
             settled_by_machine=self._settled_by_machine(),
@@ -289,6 +259,61 @@ class ClaimContext:
     def _row_of_photo(self) -> dict[int | None, ListedRow]:
         return {row.photo_id: row for row in self.manifest_rows}
 
+    def _evidence_of(self, photos: Sequence[ClaimPhoto]) -> str:
+        contents = sorted({photo.sha256 or str(photo.id) for photo in photos})
+        flags = sorted({flag for photo in photos for flag in self.flags.get(photo.id, ())})
+        return hashlib.sha256(" ".join([*contents, *flags]).encode()).hexdigest()[:24]
+
+    def _since(self, answer: AssessmentRow) -> SinceAnswer:
+        seen_ids = set(answer.photo_ids)
+        has_changed = answer.evidence != self.evidence
+        seen = [photo for photo in self.all_photos if photo.id in seen_ids]
+        was_regrouped = any(relation.linked_at and relation.linked_at > answer.at for relation in self.relations)
+        is_reported_anew = self.claim.loss_reported not in (None, answer.loss_reported)
+        return SinceAnswer(
+            undermined=has_changed and (was_regrouped or self._evidence_of(seen) != answer.evidence),
+            later_photos=has_changed,
+            usable_photo=any(photo.id not in seen_ids for photo in self.scored),
+            new_damage=has_changed and self._shows_more_than(answer),
+            # A loss that was found in these very photos needs no second look for being reported.
+            loss_reported=is_reported_anew and (has_changed or not answer.losses),
+        )
+
+    def _shows_more_than(self, answer: AssessmentRow) -> bool:
+        """Whether a later photo shows another peril than the answer, or a clearly greater extent."""
+        seen_ids, peril_of = set(answer.photo_ids), self.rules.peril_of
+        damaged = [photo for photo in self.scored if photo.outcome == Outcome.DAMAGED]
+        later = [photo for photo in damaged if photo.id not in seen_ids]
+        if not answer.losses:
+            return bool(later)
+        # The person has already weighed what the model said of the earlier photos.
+        seen = [photo for photo in damaged if photo.id in seen_ids]
+        perils = {peril_of(loss.cause) for loss in answer.losses} | {peril_of(photo.condition or "") for photo in seen}
+        extent = max([sum(loss.extent or 0 for loss in answer.losses), *(photo.extent or 0 for photo in seen)])
+        return any(
+            peril_of(photo.condition or "") not in perils or (photo.extent or 0) > extent + EXTENT_TOLERANCE
+            for photo in later
+        )
+
+    def _too_little_evidence(self) -> Reason | None:
+        blurred = sum(photo.state == PhotoState.DECIDED and not photo.is_usable for photo in self.photos)
+        if blurred > series.MOST_UNJUDGED * len(self.photos):
+            return Reason.SOME_UNUSABLE
+        if not self.cover.last_day or self.claim.declared_complete or self.cover_runs:
+            return None
+        days = [photo.day for photo in self.in_order]
+        return (
+            None
+            if series.covers_season(days, self.cover.last_day, self.rules.policy.photo_days)
+            else Reason.TOO_LITTLE_EVIDENCE
+        )
+
+    def _warns(self) -> bool:
+        """Whether the model sees damage that has lasted, or that has only just come."""
+        if not any(photo.outcome != Outcome.UNRECOGNISED for photo in self.scored):
+            return False
+        return (self.score or 0) >= series.HIGHEST_TAU
+
     def _scored_photo(self, photo: ClaimPhoto) -> ScoredPhoto:
         assert photo.outcome and photo.bundle and photo.p_damaged is not None
         return ScoredPhoto(
@@ -321,13 +346,13 @@ class ClaimContext:
         chance = self._covered_score_of(photo) if photo.conditions else photo.p_damaged
         return chance if photo.extent is None else chance * max(10, photo.extent) / 100
 
-    def _flags_of(self, photo: ClaimPhoto, cover: Cover) -> list[Flag]:
+    def _flags_of(self, photo: ClaimPhoto) -> list[Flag]:
         days, places = [photo.taken_at.date() if photo.taken_at else None], [_place(photo)]
         if row := self._row_of_photo.get(photo.id):
             days.append(row.date)
             places.append(_place(row))
         return flags_of(
-            cover,
+            self.cover,
             self.rules.policy.far_km,
             reused=photo.reused,
             days=filter(None, days),
@@ -347,19 +372,6 @@ class ClaimContext:
         return claim.reason if settled else None
 
 
-class PhotoDay(NamedTuple):
-    day: date
-    # "taken", "listed" or "received".
-    known_as: str
-
-
-def best_day(taken_at: datetime | None, listed: date | None, received_at: datetime) -> PhotoDay:
-    """The best that is known of when a photo was taken: from EXIF, else from a manifest, else its arrival."""
-    if taken_at:
-        return PhotoDay(taken_at.date(), "taken")
-    return PhotoDay(listed, "listed") if listed else PhotoDay(received_at.date(), "received")
-
-
 def _place(row: ClaimRow | ClaimPhoto | ListedRow) -> Place | None:
     return None if row.latitude is None or row.longitude is None else (row.latitude, row.longitude)
 
@@ -367,4 +379,4 @@ def _place(row: ClaimRow | ClaimPhoto | ListedRow) -> Place | None:
 def _answer(row: AssessmentRow) -> Answer:
     causes = frozenset(peril_named(loss.cause) or cause_key(loss.cause) for loss in row.losses)
     extent = None if row.extent is None else sum(loss.extent or 0 for loss in row.losses)
-    return Answer(row.id, Task(row.task), row.finding, causes, extent, row.wants_second_opinion)
+    return Answer(row.id, Task(row.task), row.finding, causes, extent, row.wants_second_opinion, row.evidence)

@@ -22,7 +22,7 @@ from worker.db.database import INTAKE_LOCK, in_values, lock
 from worker.db.rows import fetch_all
 
 ATTRIBUTES = (
-    *("name", "season", "plot", "farmer", "farmer_name", "payee", "sum_insured", "currency", "loss_reported"),
+    *("name", "season", "plot", "farmer", "farmer_name", "phone", "payee", "sum_insured", "currency", "loss_reported"),
     *(
         "insured_crop",
         "region",

@@ -2,11 +2,11 @@
 
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from random import Random
 from typing import NamedTuple
 
-from schemas.labels import SETTLED, ClaimStatus, PaymentState, Task
-from schemas.reasons import Reason
+from schemas.labels import SETTLED, ClaimStatus, GroupedBy, PaymentState, Priority, Task
+from schemas.reasons import MODELS_REASONS, Reason
+from schemas.rows import ClaimRow
 from worker.claims.context import AUDIT_LIFE, ClaimContext
 from worker.claims.settlement import Settlement, settle
 from worker.claims.status import ClaimState
@@ -37,6 +37,7 @@ class DerivedColumns(NamedTuple):
 class QueueColumns(NamedTuple):
     task: Task
     reason: Reason
+    priority: Priority
     queued_at: datetime
     deadline: date
     rank: float
@@ -76,7 +77,7 @@ def settlement_of(context: ClaimContext, status: ClaimStatus, assessment_id: int
             PaymentState.NOTHING_DUE, f"It is now part of claim #{merged_into}, with all that it was paid."
         )
     losses = next((one.losses for one in context.assessments if one.id == assessment_id), [])
-    return settle(context.money_facts(status in SETTLED, losses))
+    return settle(context.money_facts(status in SETTLED or assessment_id is not None, losses))
 
 
 def with_account(columns: DerivedColumns, context: ClaimContext) -> DerivedColumns:
@@ -90,28 +91,48 @@ def with_account(columns: DerivedColumns, context: ClaimContext) -> DerivedColum
     )
 
 
-def queue_columns(context: ClaimContext, task: Task, reason: Reason, chance: Random) -> QueueColumns:
+def queue_columns(context: ClaimContext, task: Task, reason: Reason) -> QueueColumns:
     """A claim's row in the queue. A blind claim's place, and the filters that find it, owe nothing to the model."""
-    claim, queued, rules, blind = context.claim, context.queued, context.rules, context.audit_pending
+    claim, queued, rules = context.claim, context.queued, context.rules
+    audit = context.audit if context.audit_pending else None
     columns = QueueColumns(
         task=task,
-        reason=Reason.AUDIT if task == Task.AUDIT else reason,
+        reason=Reason.AUDIT if task == Task.AUDIT else listed_reason(claim, reason),
+        priority=_priority(context, task, reason),
         queued_at=rules.now,
         deadline=rules.now.date() + timedelta(days=rules.policy.review_days),
-        rank=chance.random() if blind else 1 - context.likely_loss,
+        rank=audit.ticket if audit else 1 - context.likely_loss,
         ready=not context.facts.waiting,
         region=claim.region or "",
-        crop=(claim.insured_crop or "") if blind else context.crop,
+        crop=(claim.insured_crop or "") if audit else context.crop,
     )
     if not queued or queued.task != task:
         return columns
-    rank = queued.rank if blind and claim.blind else columns.rank
-    return columns._replace(queued_at=queued.queued_at, deadline=queued.deadline, rank=rank)
+    return columns._replace(queued_at=queued.queued_at, deadline=queued.deadline)
+
+
+def listed_reason(claim: ClaimRow, reason: Reason) -> Reason:
+    """The reason that lists give. Reading one must not spoil a blind audit that is still to be drawn."""
+    may_be_drawn = claim.drawn_at is None and claim.tie != GroupedBy.ALONE
+    return Reason.UNDISCLOSED if may_be_drawn and reason in MODELS_REASONS else reason
+
+
+def _priority(context: ClaimContext, task: Task, reason: Reason) -> Priority:
+    if task == Task.AUDIT:
+        return Priority.AUDIT
+    if task != Task.REVIEW or reason == Reason.LOSS_REPORTED:
+        return Priority.FARMER_WAITS
+    if context.claim.for_learning and not context.by_people:
+        return Priority.LEARNING
+    awaits_model = reason in (Reason.NO_CERTIFICATE, Reason.UNCERTAIN, Reason.UNRECOGNISED)
+    return Priority.MAY_BE_CLEARED if awaits_model and context.claim.drawn_at else Priority.NEEDS_A_PERSON
 
 
 def next_refresh(context: ClaimContext) -> datetime | None:
     """The next moment at which time alone can change the claim's status."""
-    moments = [context.quiet_at] if context.photos else []
+    moments = [context.quiet_at] if context.photos or context.cover_runs else []
+    if context.queued and context.queued.locked_until:
+        moments.append(context.queued.locked_until)
     if context.audit and context.audit_pending:
         moments.append(context.audit.drawn_at + AUDIT_LIFE)
     return min((moment for moment in moments if moment > context.rules.now), default=None)

@@ -8,18 +8,19 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import NotFound
-from schemas.labels import CONCLUSIVE, PaymentState
+from schemas.labels import CONCLUSIVE, Finding, PaymentState
 from schemas.rows import AppealRow, AssessmentRow, AuditRow, ClaimRow, PaymentDecisionRow, QueueRow
 from schemas.tables.claims import appeals, assessments, claim_links, claims, retractions, review_queue
-from schemas.tables.governance import audits
+from schemas.tables.governance import audit_releases, audits
 from schemas.tables.ledger import copies, decisions, manifest_rows, photos
 from schemas.tables.payments import payment_decisions, payments, returns
-from worker.claims.context import ClaimContext, ClaimPhoto, ListedRow
+from worker.claims.context import ClaimContext
+from worker.claims.records import ClaimPhoto, ListedRow
 from worker.claims.relations import load_relations
 from worker.claims.settlement import Transfer
-from worker.db.database import TAU_LOCK, Query, in_values, lock
+from worker.db.database import TAU_LOCK, Query, execute_for, in_values, lock
 from worker.db.photo_queries import IS_STORED, PHOTOS_WITH_DECISION, is_usable
-from worker.db.rows import fetch_all, select_row
+from worker.db.rows import fetch_all, fetch_for, select_row
 from worker.policy.current import active_rules
 from worker.policy.rules import ActiveRules
 
@@ -44,21 +45,34 @@ CLAIM_PHOTOS = (
     .order_by(photos.c.id)
 )
 NOT_RETRACTED = ~sa.exists().where(retractions.c.assessment_id == assessments.c.id)
+IS_RELEASED = sa.exists().where(audit_releases.c.claim_id == audits.c.claim_id)
 NOT_RETURNED = ~sa.exists().where(returns.c.reference == payments.c.reference)
 UNRETRACTED_ASSESSMENTS = sa.select(assessments).where(NOT_RETRACTED).order_by(assessments.c.id)
+CLAIMS = sa.select(claims).order_by(claims.c.id)
+# In order of id, so that two writers do not wait for each other.
+LOCKED_CLAIMS = sa.select(claims.c.id).order_by(claims.c.id).with_for_update(key_share=True)
+LISTED_ROWS = select_row(ListedRow, manifest_rows)
+APPEALS = sa.select(appeals).order_by(appeals.c.id)
+QUEUE_ROWS = sa.select(review_queue)
+AUDITS = sa.select(audits).where(~IS_RELEASED)
+PAYMENT_DECISIONS = sa.select(payment_decisions).order_by(payment_decisions.c.id)
+# Each with the claim that it counts towards.
+TRANSFERS = (
+    sa.select(sa.func.coalesce(claims.c.merged_into, claims.c.id), *payments.c["amount", "share", "currency"])
+    .select_from(payments.join(claims))
+    .where(NOT_RETURNED)
+)
+OWN_TRANSFERS = TRANSFERS.where(claims.c.merged_into.is_(None))
 
 
 def lock_claims(connection: Connection, ids: Collection[int]) -> None:
     """Locks claims until the transaction ends. Whoever changes a claim or its photos does this first."""
     lock(connection, TAU_LOCK, shared=True)
-    # In order of id, so that two writers do not wait for each other.
-    chosen = sa.select(claims.c.id).where(in_values(connection, claims.c.id, ids)).order_by(claims.c.id)
-    connection.execute(chosen.with_for_update(key_share=True)).all()
+    execute_for(connection, LOCKED_CLAIMS, claims.c.id, ids).all()
 
 
 def load_claims(connection: Connection, ids: Collection[int]) -> list[ClaimRow]:
-    chosen = sa.select(claims).where(in_values(connection, claims.c.id, ids))
-    return fetch_all(connection, ClaimRow, chosen.order_by(claims.c.id))
+    return fetch_for(connection, ClaimRow, CLAIMS, claims.c.id, ids)
 
 
 def load_claim(connection: Connection, claim_id: int) -> ClaimRow:
@@ -82,23 +96,24 @@ def load_contexts(connection: Connection, found: Sequence[ClaimRow], rules: Acti
 
     def by_claim(kind: type[OfClaim], table: sa.Table, query: Query) -> dict[int, list[OfClaim]]:
         grouped = defaultdict(list)
-        for row in fetch_all(connection, kind, query.where(in_values(connection, table.c.claim_id, ids))):
+        for row in fetch_for(connection, kind, query, table.c.claim_id, ids):
             grouped[row.claim_id].append(row)
         return grouped
 
     photos_of = by_claim(ClaimPhoto, photos, CLAIM_PHOTOS)
-    rows_of = by_claim(ListedRow, manifest_rows, select_row(ListedRow, manifest_rows))
+    rows_of = by_claim(ListedRow, manifest_rows, LISTED_ROWS)
     assessments_of = by_claim(AssessmentRow, assessments, UNRETRACTED_ASSESSMENTS)
-    appeals_of = by_claim(AppealRow, appeals, sa.select(appeals).order_by(appeals.c.id))
-    queued = sa.select(review_queue).where(in_values(connection, review_queue.c.claim_id, ids))
-    queue_row_of = {row.claim_id: row for row in fetch_all(connection, QueueRow, queued)}
+    appeals_of = by_claim(AppealRow, appeals, APPEALS)
+    queue_row_of = {
+        row.claim_id: row for row in fetch_for(connection, QueueRow, QUEUE_ROWS, review_queue.c.claim_id, ids)
+    }
     audit_of = audits_by_claim(connection, ids)
     # Another claim on its plot matters only to a claim that could be paid.
     payable = {claim.id for claim in found if assessments_of[claim.id] or rules.fast_tracks}
     relations_of, transfers_of = load_relations(connection, found, payable), _transfers(connection, ids)
-    decided = sa.select(payment_decisions).where(in_values(connection, payment_decisions.c.claim_id, ids))
     decision_of = {
-        row.claim_id: row for row in fetch_all(connection, PaymentDecisionRow, decided.order_by(payment_decisions.c.id))
+        row.claim_id: row
+        for row in fetch_for(connection, PaymentDecisionRow, PAYMENT_DECISIONS, payment_decisions.c.claim_id, ids)
     }
     return [
         ClaimContext(
@@ -120,16 +135,9 @@ def load_contexts(connection: Connection, found: Sequence[ClaimRow], rules: Acti
 
 def _transfers(connection: Connection, ids: Collection[int]) -> dict[int, list[Transfer]]:
     """The payments that count towards each claim."""
-    owner = sa.func.coalesce(claims.c.merged_into, claims.c.id)
-    query = (
-        sa.select(owner, *payments.c["amount", "share", "currency"])
-        .select_from(payments.join(claims))
-        .where(NOT_RETURNED)
-    )
-    own = query.where(in_values(connection, claims.c.id, ids), claims.c.merged_into.is_(None))
     transfers = defaultdict(list)
-    for some in (own, query.where(in_values(connection, claims.c.merged_into, ids))):
-        for claim_id, amount, share, currency in connection.execute(some):
+    for query, column in ((OWN_TRANSFERS, claims.c.id), (TRANSFERS, claims.c.merged_into)):
+        for claim_id, amount, share, currency in execute_for(connection, query, column, ids):
             transfers[claim_id].append(Transfer(amount, share, currency))
     return transfers
 
@@ -142,14 +150,19 @@ def claims_with_history(connection: Connection, ids: Collection[int]) -> set[int
 
 
 def audits_by_claim(connection: Connection, claim_ids: Collection[int]) -> dict[int, AuditRow]:
-    drawn = sa.select(audits).where(in_values(connection, audits.c.claim_id, claim_ids))
-    return {audit.claim_id: audit for audit in fetch_all(connection, AuditRow, drawn)}
+    return {audit.claim_id: audit for audit in fetch_for(connection, AuditRow, AUDITS, audits.c.claim_id, claim_ids)}
 
 
 def audit_answers(connection: Connection, claim_ids: Query) -> dict[int, AssessmentRow]:
-    """The label of each of these claims' audits, which is its first conclusive blind answer."""
+    """The label of each of these claims' audits, which is its first conclusive blind answer.
+
+    One that found damage counts even if it was undone: its author may have seen by then that it was a miss.
+    """
     blind = (assessments.c.blind, assessments.c.finding.in_(CONCLUSIVE), assessments.c.claim_id.in_(claim_ids))
-    answers = fetch_all(connection, AssessmentRow, UNRETRACTED_ASSESSMENTS.where(*blind))
+    counts = NOT_RETRACTED | (assessments.c.finding == Finding.DAMAGED)
+    answers = fetch_all(
+        connection, AssessmentRow, sa.select(assessments).where(*blind, counts).order_by(assessments.c.id)
+    )
     return {answer.claim_id: answer for answer in reversed(answers)}
 
 

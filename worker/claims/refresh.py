@@ -23,6 +23,7 @@ from worker.claims import audit_draw
 from worker.claims.context import ClaimContext
 from worker.claims.derived import derived_columns, next_refresh, queue_columns, with_account
 from worker.claims.queries import load_claims, load_contexts, lock_claims
+from worker.claims.requests import open_retakes, photo_due
 from worker.claims.status import ClaimState, claim_status
 from worker.db.bulk import insert_each, update_each
 from worker.db.database import Database, in_values
@@ -64,7 +65,9 @@ def refresh_due(db: Database) -> int:
     A claim that cannot be refreshed holds up no other. It stays due, and is reported at the end.
     """
     with db.read() as connection:
-        due = sorted(connection.scalars(sa.select(claims.c.id).where(claims.c.due_at <= clock.now())))
+        due = list(connection.scalars(sa.select(claims.c.id).where(claims.c.due_at <= clock.now())))
+    # When a season ends, the claims to learn from must not all come from the first region that was enrolled.
+    audit_draw.chance.shuffle(due)
     broken = []
     for ids in chunked(due, CLAIMS_A_TRANSACTION):
         if not try_refresh(db, ids):
@@ -117,10 +120,17 @@ class _Writes:
             confirmed = self._confirm_damage(context)
             context, derived = replace(context, assessments=[confirmed]), derived._replace(assessment_id=confirmed.id)
         values = with_account(derived, context)._asdict()
-        changed = any(getattr(claim, name) != value for name, value in values.items())
+        # Lists tell more of a claim once it has had its draw.
+        changed = claim.drawn_at == now or any(getattr(claim, name) != value for name, value in values.items())
         bookkeeping = {
             "id": claim.id,
-            "drawn_at": now if audit_draw.awaits_draw(context) else claim.drawn_at,
+            "drawn_at": claim.drawn_at,
+            "for_learning": claim.for_learning,
+            "watched": context.facts.warning
+            and state.task is None
+            and not any(one.losses for one in context.assessments),
+            "photo_due": photo_due(context),
+            "retakes": open_retakes(context, state) or None,
             "due_at": next_refresh(context),
             "refreshed_at": now,
             "feed_position": None if changed else claim.feed_position,
@@ -145,7 +155,7 @@ class _Writes:
             if queued:
                 self.unqueued.append(claim_id)
             return
-        values = queue_columns(context, state.task, state.reason, audit_draw.chance)._asdict()
+        values = queue_columns(context, state.task, state.reason)._asdict()
         if not queued:
             self.added[review_queue].append(values | {"claim_id": claim_id})
         elif any(getattr(queued, name) != value for name, value in values.items()):

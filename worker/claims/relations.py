@@ -15,9 +15,9 @@ from schemas.rows import ClaimRow, LinkRow, RulingRow
 from schemas.tables.claims import assessments, claim_links, claims
 from schemas.tables.ledger import copies, photos
 from schemas.tables.payments import rulings
-from worker.claims.context import Relation
-from worker.db.database import in_values
-from worker.db.rows import fetch_all, select_row
+from worker.claims.records import Relation
+from worker.db.database import execute_for, in_values
+from worker.db.rows import fetch_for, select_row
 from worker.policy.terms import WAS_ASSESSED
 
 LINK_WORDS = {
@@ -36,23 +36,38 @@ class PlotClaim(NamedTuple):
     season: str | None
 
 
+BOTH_STAND = sa.select(rulings).where(rulings.c.ruling == Ruling.BOTH_STAND).order_by(rulings.c.id)
+LINKS = sa.select(claim_links).order_by(claim_links.c.id)
+PLOT_CLAIMS = select_row(PlotClaim, claims).where(STANDS).order_by(claims.c.id)
+
+_other, _onward = photos.alias("other"), copies.alias("onward")
+_with_copies = photos.join(copies, copies.c.photo_id == photos.c.id)
+_pairs = (
+    sa.select(photos.c.claim_id, _other.c.claim_id, sa.func.max(photos.c.id), sa.func.max(_other.c.id))
+    .where(photos.c.claim_id != _other.c.claim_id)
+    .group_by(photos.c.claim_id, _other.c.claim_id)
+)
+SHARED_DIRECTLY = _pairs.select_from(_with_copies.join(_other, _other.c.id == copies.c.other_id))
+SHARED_THROUGH_A_THIRD = _pairs.select_from(
+    _with_copies.join(_onward, _onward.c.photo_id == copies.c.other_id).join(_other, _other.c.id == _onward.c.other_id)
+).where(sa.exists().where(assessments.c.claim_id == _other.c.claim_id))
+
+
 def load_relations(
     connection: Connection, found: Sequence[ClaimRow], payable: Collection[int]
 ) -> dict[int, list[Relation]]:
     """The relations of each claim, by its id. Those that only hold a payment are looked up for `payable` alone."""
     ids = [claim.id for claim in found]
-    decided = sa.select(rulings).where(
-        in_values(connection, rulings.c.claim_id, ids), rulings.c.ruling == Ruling.BOTH_STAND
-    )
     ruled = {
-        (row.claim_id, row.other_id): row for row in fetch_all(connection, RulingRow, decided.order_by(rulings.c.id))
+        (row.claim_id, row.other_id): row
+        for row in fetch_for(connection, RulingRow, BOTH_STAND, rulings.c.claim_id, ids)
     }
     relations = defaultdict(list)
     for link, is_merged in _links(connection, ids):
         ruling = ruled.get((link.claim_id, link.other_id))
         is_settled = is_merged or link.kind == LinkKind.MERGE or (ruling is not None and link.id <= ruling.last_link_id)
         why = LINK_WORDS[link.kind].format(link.other_id)
-        relations[link.claim_id].append(Relation(link.other_id, why, not is_settled, shares_history=True))
+        relations[link.claim_id].append(Relation(link.other_id, why, not is_settled, linked_at=link.at))
     for claim_id, other_id, last_photo_id in _shared_pictures(connection, ids, payable):
         ruling = ruled.get((claim_id, other_id))
         is_settled = ruling is not None and last_photo_id <= ruling.last_photo_id
@@ -72,8 +87,7 @@ def assessed_claims_on(connection: Connection, plot_keys: Collection[str | None]
 
 def _links(connection: Connection, ids: Collection[int]) -> list[tuple[LinkRow, bool]]:
     """Each link, with whether its other claim has been merged away."""
-    query = sa.select(claim_links).where(in_values(connection, claim_links.c.claim_id, ids))
-    if not (links := fetch_all(connection, LinkRow, query.order_by(claim_links.c.id))):
+    if not (links := fetch_for(connection, LinkRow, LINKS, claim_links.c.claim_id, ids)):
         return []
     others = in_values(connection, claims.c.id, {link.other_id for link in links})
     merged = set(connection.scalars(sa.select(claims.c.id).where(others, claims.c.merged_into.is_not(None))))
@@ -87,22 +101,9 @@ def _shared_pictures(
 
     A new copy is paired only with the first, so two assessed claims may be tied through a third.
     """
-    other, onward = photos.alias("other"), copies.alias("onward")
-    with_copies = photos.join(copies, copies.c.photo_id == photos.c.id)
-    pair = (photos.c.claim_id, other.c.claim_id)
-    query = (
-        sa.select(*pair, sa.func.max(photos.c.id), sa.func.max(other.c.id)).where(pair[0] != pair[1]).group_by(*pair)
-    )
-    direct = query.select_from(with_copies.join(other, other.c.id == copies.c.other_id))
-    rows = list(connection.execute(direct.where(in_values(connection, photos.c.claim_id, ids))))
-    if payable:
-        by_a_third = with_copies.join(onward, onward.c.photo_id == copies.c.other_id).join(
-            other, other.c.id == onward.c.other_id
-        )
-        was_assessed = sa.exists().where(assessments.c.claim_id == other.c.claim_id)
-        rows += connection.execute(
-            query.select_from(by_a_third).where(in_values(connection, photos.c.claim_id, payable), was_assessed)
-        )
+    rows = list(execute_for(connection, SHARED_DIRECTLY, photos.c.claim_id, ids))
+    if rows and payable:
+        rows += execute_for(connection, SHARED_THROUGH_A_THIRD, photos.c.claim_id, payable)
     latest = map_reduce(rows, lambda row: (row[0], row[1]), lambda row: max(row[2], row[3]))
     return [(claim_id, other_id, max(photo_ids)) for (claim_id, other_id), photo_ids in sorted(latest.items())]
 
@@ -111,8 +112,7 @@ def _on_the_same_plot(connection: Connection, found: Sequence[ClaimRow]) -> Iter
     if not (plots := {claim.plot_key for claim in found if claim.plot_key}):
         return
     on_plot = defaultdict(list)
-    query = select_row(PlotClaim, claims).where(in_values(connection, claims.c.plot_key, plots), STANDS)
-    for row in fetch_all(connection, PlotClaim, query.order_by(claims.c.id)):
+    for row in fetch_for(connection, PlotClaim, PLOT_CLAIMS, claims.c.plot_key, plots):
         on_plot[row.plot_key].append(row)
     for claim in found:
         others = on_plot[claim.plot_key or ""]

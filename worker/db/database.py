@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -149,10 +150,34 @@ def count_by(connection: Connection, query: Query) -> dict[Any, int]:
 
 def in_values(connection: Connection, column: sa.ColumnElement[Any], values: Iterable[Any]) -> sa.ColumnElement[bool]:
     """`column IN values`, with the values as one parameter: any number fit, and the statement is compiled once."""
-    if is_postgres(connection):
+    on_postgres = is_postgres(connection)
+    return _in_parameter(column, on_postgres, None, _as_parameter(values, on_postgres))
+
+
+def execute_for(
+    connection: Connection, query: Query, column: sa.ColumnElement[Any], values: Iterable[Any]
+) -> sa.Result[*tuple[Any, ...]]:
+    """Runs a constant query where `column IN values`. It is built only once: for one row, that is most of its cost."""
+    on_postgres = is_postgres(connection)
+    return connection.execute(_narrowed(query, column, on_postgres), {"values": _as_parameter(values, on_postgres)})
+
+
+@lru_cache(maxsize=128)
+def _narrowed(query: Query, column: sa.ColumnElement[Any], on_postgres: bool) -> Query:
+    return query.where(_in_parameter(column, on_postgres, "values", None))
+
+
+def _in_parameter(
+    column: sa.ColumnElement[Any], on_postgres: bool, name: str | None, value: object
+) -> sa.ColumnElement[bool]:
+    if on_postgres:
         element = sa.Text() if column.type.python_type is str else sa.BigInteger()
-        return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(element)))
-    return column.in_(sa.select(sa.func.json_each(json.dumps(list(values))).table_valued("value").c.value))
+        return column == sa.any_(sa.bindparam(name, value, postgresql.ARRAY(element)))
+    return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(sa.bindparam(name, value, sa.Text))))
+
+
+def _as_parameter(values: Iterable[Any], on_postgres: bool) -> object:
+    return list(values) if on_postgres else json.dumps(list(values))
 
 
 def lock(connection: Connection, name: str, shared: bool = False) -> None:

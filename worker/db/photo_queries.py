@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from schemas.labels import Outcome, PhotoState, StorageState
-from schemas.tables.ledger import decisions, other_places, photos
+from schemas.tables.ledger import decisions, manifest_rows, other_places, photos
 from worker.db.database import Query
 from worker.db.rows import select_row
 
@@ -13,6 +13,11 @@ from worker.db.rows import select_row
 LATEST_DECISION = decisions.c.id == photos.c.decision_id
 # Every photo, with the decision that holds now. One that waits or has failed has none.
 PHOTOS_WITH_DECISION = photos.outerjoin(decisions, LATEST_DECISION & (photos.c.state == PhotoState.DECIDED.value))
+
+# The day that a manifest gives for a photo.
+LISTED_DAY = (
+    sa.select(sa.func.max(manifest_rows.c.date)).where(manifest_rows.c.photo_id == photos.c.id).scalar_subquery()
+)
 
 # Whether a photo's bytes can still be had, as far as the ledger knows.
 IS_STORED = (

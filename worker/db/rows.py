@@ -1,5 +1,6 @@
 """Reads the results of queries as typed rows."""
 
+from collections.abc import Iterable
 from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
@@ -8,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from worker.db.database import Query
+from worker.db.database import Query, execute_for
 
 R = TypeVar("R", bound=NamedTuple)
 
@@ -23,7 +24,17 @@ def select_row(kind: type[NamedTuple], *tables: sa.FromClause, **expressions: sa
 
 def fetch_all(connection: Connection, kind: type[R], query: sa.Executable) -> list[R]:
     """Runs a query that has a column for each field of `kind`, and checks each value against its field's type."""
-    result = connection.execute(query)
+    return _typed(kind, connection.execute(query))
+
+
+def fetch_for(
+    connection: Connection, kind: type[R], query: Query, column: sa.ColumnElement[Any], values: Iterable[Any]
+) -> list[R]:
+    """Like `fetch_all`, for a constant query where `column IN values`."""
+    return _typed(kind, execute_for(connection, query, column, values))
+
+
+def _typed(kind: type[R], result: sa.Result[*tuple[Any, ...]]) -> list[R]:
     names = list(result.keys())
     fields_of = itemgetter(*map(names.index, kind._fields))
     rows: list[R] = _validator(kind).validate_python(list(map(fields_of, result.all())))

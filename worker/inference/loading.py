@@ -11,6 +11,7 @@ from worker.images.decode import Pixels, decode
 from worker.images.errors import Unreadable
 from worker.images.exif import Capture
 from worker.images.fingerprint import Fingerprint, fingerprint
+from worker.images.greenness import greenness
 from worker.images.quality import retake_reason
 from worker.inference.outcome import too_poor, unreadable
 
@@ -28,6 +29,7 @@ class LoadedPhoto:
     capture: Capture = Capture()  # noqa: RUF009 (immutable)
     fingerprint: Fingerprint | None = None
     decoded_on_gpu: bool = False
+    greenness: float | None = None
 
 
 def load_photo(
@@ -40,6 +42,7 @@ def load_photo(
     except Unreadable as error:
         return LoadedPhoto(sha256, unreadable(str(error)))
     views = tuple(picture.square(size) for size in sizes)
-    reason = retake_reason(views[0], picture.width, picture.height)
-    verdict, marks = (too_poor(reason), None) if reason else (None, fingerprint(picture.image))
-    return LoadedPhoto(sha256, verdict, views, picture.capture, marks, reduced is not None)
+    on_gpu = reduced is not None
+    if reason := retake_reason(views[0], picture.width, picture.height):
+        return LoadedPhoto(sha256, too_poor(reason), views, picture.capture, None, on_gpu)
+    return LoadedPhoto(sha256, None, views, picture.capture, fingerprint(picture.image), on_gpu, greenness(views[0]))

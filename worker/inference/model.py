@@ -11,7 +11,7 @@ from schemas.errors import ModelBroken
 from schemas.scores import ZeroShotScores
 from schemas.settings import Settings
 from worker.inference.bank import Bank, pack
-from worker.inference.bundle import Bundle
+from worker.inference.bundle import SEEN, Bundle
 from worker.inference.embedding import CENTRE, STORED, Space, from_bytes
 from worker.inference.kernel_heads import FIRST, PROGRAMME, KernelHeads
 from worker.inference.knn_gate import KnnGate
@@ -41,6 +41,8 @@ class Outputs:
 
 class Model:
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
+        # Short hashes of the photos that it learnt from.
+        self.seen = bundle.tensor(SEEN)
         self.name, self.manifest = bundle.name, (manifest := bundle.manifest)
         self.runtime = open_runtime(bundle, settings)
         self._open_exact = partial(open_runtime, bundle, settings.model_copy(update={"runtime": "float32"}))

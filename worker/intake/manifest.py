@@ -35,6 +35,7 @@ COLUMNS: Aliases = {
     "plot": ["plot", "plot_id", "plotid", "plot_no", "plot_number", "site_id", "field_id", "site"],
     "farmer": ["farmer_id", "farmer_unique_id", "farmer", "farmer_no", "farmer_code"],
     "farmer_name": ["farmer_name", "farmers_name", "name_of_farmer", "insured_name"],
+    "phone": ["phone", "phone_number", "phone_no", "farmer_phone", "mobile", "mobile_number", "telephone"],
     "payee": ["payee", "payee_id", "payee_account", "payee_phone", "pay_to", "beneficiary"],
     "sum_insured": ["sum_insured", "insured_sum", "insured_amount", "amount_insured", "insured_value", "sum_assured"],
     "currency": ["currency", "currency_code", "ccy"],
@@ -76,7 +77,7 @@ MUST_AGREE = (
 )
 YES, NO = {"yes", "y", "true", "1", "x", "complete"}, {"no", "n", "false", "0", "incomplete", ""}
 GEOPOINT = re.compile(r"(-?\d{1,2}\.\d+)[,; ]+(-?\d{1,3}\.\d+)([ ,]+-?[\d.]+){0,2}")
-TEXT_FIELDS = ("farmer", "farmer_name", "payee", "insured_crop", "region", "submitter")
+TEXT_FIELDS = ("farmer", "farmer_name", "phone", "payee", "insured_crop", "region", "submitter")
 FOOTERS = ("", "total", "totals", "subtotal", "grand_total")
 BETWEEN_PHOTOS = re.compile("(?:" + "|".join(f"(?<={re.escape(s)})" for s in PHOTO_SUFFIXES) + r")\s*[;,|\n]\s*", re.I)
 
@@ -130,7 +131,7 @@ def read_claims(tables: Sequence[Table], order: DateOrder | None) -> ClaimManife
         dates = read_dates(table, ["date", "season_start", "season_end", "loss_reported"], order, _is_yes_or_no)
         seasons = _seasons(table)
         known = {*table.columns.values(), *photo_columns}
-        known -= {table.columns.get("submission"), table.columns.get("location")}
+        known -= {table.columns.get("submission"), table.columns.get("location"), table.columns.get("phone")}
         for row in table.rows:
             photos = [_reference(part) for header in photo_columns for part in _split(row.cells.get(header, ""))]
             season = _text(table, row, "season") or _season_left_out(table, row, seasons)
@@ -258,7 +259,7 @@ def _money(table: Table, row: Row) -> dict[str, Any]:
         amount = parse_amount(written)
     except ValueError as error:
         raise table.error(row, f"{table.columns['sum_insured']} is {written!r}: {error}.") from None
-    beside = currency_in(written) or currency_in(table.columns["sum_insured"].partition("(")[2])
+    beside = currency_in(written) or currency_in(re.sub(r"(?i)sum", "", table.columns["sum_insured"]))
     if currency and beside and currency != beside:
         raise table.error(row, f"its currency is {currency}, and its sum insured is in {beside}.")
     return {"sum_insured": amount, "currency": currency or beside}

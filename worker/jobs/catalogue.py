@@ -9,6 +9,7 @@ from datetime import timedelta
 from schemas.settings import Settings
 from schemas.tables.access import credentials, idempotency_keys, sign_in_attempts
 from worker import alerts, clock
+from worker.admin.candidates import refit_when_due
 from worker.admin.erasure import erase_expired
 from worker.broker import wake_workers
 from worker.calibration.alerts import BACKLOG, CERTIFICATE, backlog_alerts, certificate_alerts
@@ -19,6 +20,7 @@ from worker.intake import listing
 from worker.jobs.runs import Call, Job, Result, forget_other_jobs
 from worker.policy.current import active_rules
 from worker.policy.rules import DRIFT
+from worker.reports.greenness import update_medians
 from worker.storage.sources import parse_source
 
 IDEMPOTENCY_LIFE = timedelta(days=7)
@@ -31,6 +33,8 @@ def all_jobs(settings: Settings) -> list[Job]:
         Job(recalibrate_tau, lambda policy: policy.recalibrate_seconds),
         Job(check_certificates, 60),
         Job(check_drift, 3600),
+        Job(refit, 60),
+        Job(compare_greenness, 3600),
         Job(purge, 3600),
         Job(list_source, settings.listing_seconds, arguments=[(source,) for source in settings.watch]),
         Job(poll_sqs, 2, enabled=bool(settings.sqs_queue_url)),
@@ -58,15 +62,15 @@ def recalibrate_tau(db: Database, settings: Settings) -> Result:
 
 
 def check_certificates(db: Database, settings: Settings) -> Result:
-    """Revokes the certificates that audits contradict, and warns of lapsing ones and of a backlog."""
-    from worker.calibration.versions import revoke_contradicted
+    """Revokes what audits contradict, certifies as soon as they are in, and warns of lapses and of a backlog."""
+    from worker.calibration.versions import recalibrate_on_new_evidence, revoke_contradicted
 
-    revoked = revoke_contradicted(db)
+    revoked, recalibrated = revoke_contradicted(db), recalibrate_on_new_evidence(db)
     with db.write() as connection:
         rules = active_rules(connection)
         alerts.sync_alerts(connection, CERTIFICATE, certificate_alerts(connection, rules))
         alerts.sync_alerts(connection, BACKLOG, backlog_alerts(connection, rules))
-    return {"revoked": len(revoked)}
+    return {"revoked": len(revoked), "recalibrated": int(recalibrated)}
 
 
 def check_drift(db: Database, settings: Settings) -> Result:
@@ -76,6 +80,16 @@ def check_drift(db: Database, settings: Settings) -> Result:
     with db.write() as connection:
         alerts.sync_alerts(connection, DRIFT, found)
     return {"drifting": len(found)}
+
+
+def refit(db: Database, settings: Settings) -> Result:
+    """Fits a candidate bundle on the reviews, once there are enough new ones, and puts it on trial."""
+    return {"fitted": int(refit_when_due(db, settings))}
+
+
+def compare_greenness(db: Database, settings: Settings) -> Result:
+    """Brings the median greenness of each crop and region up to date."""
+    return {"groups": update_medians(db)}
 
 
 def purge(db: Database, settings: Settings) -> Result:

@@ -7,7 +7,7 @@ from more_itertools import chunked
 from sqlalchemy import Connection
 
 from schemas.errors import BadInput
-from schemas.labels import ClaimStatus, normalise
+from schemas.labels import normalise
 from schemas.payments import CauseMapping, SeasonTerms, TermsOverview
 from schemas.perils import cause_key, peril_named
 from schemas.tables.claims import assessments, claims
@@ -57,7 +57,7 @@ def set_terms(connection: Connection, given: SeasonTerms, author: str) -> int:
     if not normalise(given.season):
         in_season |= claims.c.season.is_(None)
         connection.execute(claims.update().where(in_season, WAS_ASSESSED).values(terms_id=terms_id))
-    ids = list(connection.scalars(sa.select(claims.c.id).where(in_season, claims.c.status == ClaimStatus.ASSESSED)))
+    ids = list(connection.scalars(sa.select(claims.c.id).where(in_season, claims.c.assessment_id.is_not(None))))
     _settle_again(connection, ids)
     log_activity(connection, author, "terms", given.model_dump_json())
     return len(ids)

@@ -13,12 +13,14 @@ from worker.policy.programme import current_policy
 from worker.policy.rules import DRIFT, ActiveRules
 from worker.policy.terms import mapped_causes, terms_versions
 
+VERSIONS = sa.select(*tau_versions.c["id", "content"]).order_by(tau_versions.c.id.desc()).limit(sa.bindparam("most"))
+REVOKED = sa.select(revocations.c.tau_version_id, revocations.c.certificate_group, revocations.c.track)
+IS_DRIFTING = sa.select(sa.exists().where(alerts.c.ended_at.is_(None), alerts.c.subject.startswith(DRIFT)))
+
 
 def recent_versions(connection: Connection, most: int) -> list[TauVersion]:
     """The latest tau versions, newest first."""
-    rows = connection.execute(
-        sa.select(*tau_versions.c["id", "content"]).order_by(tau_versions.c.id.desc()).limit(most)
-    )
+    rows = connection.execute(VERSIONS, {"most": most})
     return [TauVersion.model_validate(row.content | {"id": row.id}) for row in rows]
 
 
@@ -40,10 +42,8 @@ def active_rules(connection: Connection) -> ActiveRules:
     )
     if version is None:
         return rules
-    revoked = sa.select(revocations.c.tau_version_id, revocations.c.certificate_group, revocations.c.track)
-    drift = sa.exists().where(alerts.c.ended_at.is_(None), alerts.c.subject.startswith(DRIFT))
     return replace(
         rules,
-        revoked=frozenset((row[0], row[1], row[2]) for row in connection.execute(revoked)),
-        drifting=bool(connection.scalar(sa.select(drift))),
+        revoked=frozenset((row[0], row[1], row[2]) for row in connection.execute(REVOKED)),
+        drifting=bool(connection.scalar(IS_DRIFTING)),
     )

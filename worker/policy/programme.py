@@ -76,7 +76,7 @@ def _from_text(name: str, text: str) -> object:
 def change_policy(connection: Connection, changes: Mapping[str, str], author: str) -> Policy:
     lock(connection, TAU_LOCK)
     before = current_policy(connection)
-    after = with_changes(before, changes)
+    after = _with_shares_in_order(with_changes(before, changes), changes)
     content = after.model_dump(mode="json")
     if changed := {name: value for name, value in content.items() if getattr(before, name) != getattr(after, name)}:
         if after.terms != before.terms:
@@ -87,8 +87,20 @@ def change_policy(connection: Connection, changes: Mapping[str, str], author: st
     return after
 
 
+def _with_shares_in_order(policy: Policy, changes: Mapping[str, str]) -> Policy:
+    """An audit share that is moved past the other takes that one with it, or else the change would do nothing."""
+    if policy.least_audit_share <= policy.audit_share:
+        return policy
+    if "least_audit_share" in changes and "audit_share" in changes:
+        raise BadInput("least_audit_share cannot be more than audit_share.")
+    share = policy.audit_share if "audit_share" in changes else policy.least_audit_share
+    return policy.model_copy(update={"audit_share": share, "least_audit_share": share})
+
+
 def mark_unsettled_claims_due(connection: Connection) -> None:
-    mark_due(connection, claims.c.status.in_(UNSETTLED), claims.c.photos > 0)
+    """Marks the claims that are unsettled, or that wait for a moment such as the end of their quiet days."""
+    is_open = claims.c.status.in_(UNSETTLED) & ((claims.c.photos > 0) | claims.c.enrolled)
+    mark_due(connection, is_open | claims.c.due_at.is_not(None), ~claims.c.erased)
 
 
 def mark_due(connection: Connection, *conditions: sa.ColumnElement[bool]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from random import Random
 
@@ -36,6 +36,10 @@ class ActiveRules:
         version = next(of_season, None) or next((one for one in self.terms_versions if one.id == terms_id), None)
         return version.terms if version else self.policy
 
+    @cached_property
+    def seasons(self) -> dict[str, tuple[date, date]]:
+        return {normalise(name): days for name, days in self.policy.seasons.items()}
+
     def peril_of(self, cause: str) -> Peril | None:
         return self.mapped_causes.get(cause_key(cause)) or peril_of(cause)
 
@@ -47,6 +51,8 @@ class ActiveRules:
             return "Tau has not been calibrated yet."
         if version.bundle != self.bundle:
             return "The active bundle changed after the last recalibration."
+        if not version.scores_series:
+            return "The last recalibration was made before claims were scored as a series."
         if self.now >= version.expires_at:
             return "The certificates have expired."
         if version.recall_floor < policy.recall_floor or version.confidence < policy.confidence:
@@ -77,10 +83,8 @@ class ActiveRules:
 
     @property
     def audit_share(self) -> float:
-        policy = self.policy
-        if self.version is None or self.drifting or not self.taus:
-            return max(policy.audit_share, policy.least_audit_share)
-        return max(self.version.audit_share, policy.least_audit_share)
+        needed = self.version.audit_share if self.version and self.taus and not self.drifting else 1
+        return max(min(needed, self.policy.audit_share), self.policy.least_audit_share)
 
     def draws_audit(self, chance: Random) -> bool:
         """Draws whether a claim is audited. It is told nothing about the claim, so it cannot depend on the score."""

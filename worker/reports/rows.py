@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from schemas.labels import Outcome, PhotoState, StorageState
 from schemas.reasons import REASON_WORDS, Reason
-from schemas.review import Label, Loss
+from schemas.review import Label, Loss, Visit, Watched
 from schemas.tables.claims import assessments, claims
 from schemas.tables.ledger import decisions, manifest_rows, photos
 from schemas.tables.payments import payments
@@ -63,6 +63,18 @@ class Filters:
         return [column == value for column, value in exact.items() if value] + [
             sa.func.lower(column) == sa.func.lower(value) for column, value in any_case.items() if value
         ]
+
+    def among(self, connection: Connection, rows: Iterable[Visit | Watched]) -> Iterable[Visit | Watched]:
+        """Those rows whose claims pass the filters."""
+        chosen = set(connection.scalars(sa.select(claims.c.id).where(*self.choosing_claims())))
+        return (row for row in rows if row.claim_id in chosen)
+
+    def choosing_claims(self) -> list[sa.ColumnElement[bool]]:
+        """The conditions on claims, and that they have a photo which meets those on photos."""
+        if not (of_photos := self.of_photos()):
+            return self.of_claims()
+        with_photo = sa.select(photos.c.claim_id).select_from(PHOTOS_WITH_DECISION).where(*of_photos)
+        return [*self.of_claims(), claims.c.id.in_(with_photo)]
 
     def of_photos(self) -> list[sa.ColumnElement[bool]]:
         wanted = (
@@ -140,11 +152,7 @@ def claim_query() -> Query:
 
 
 def claim_rows(connection: Connection, filters: Filters) -> Report:
-    query = claim_query().where(*filters.of_claims())
-    if of_photos := filters.of_photos():
-        query = query.where(
-            claims.c.id.in_(sa.select(photos.c.claim_id).select_from(PHOTOS_WITH_DECISION).where(*of_photos))
-        )
+    query = claim_query().where(*filters.choosing_claims())
     kept = query.with_only_columns(claims.c.extra).where(claims.c.extra.is_not(None))
     columns, rows = _with_extras(connection, query.order_by(claims.c.id), kept, CLAIM_COLUMNS)
 

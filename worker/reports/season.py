@@ -109,7 +109,7 @@ def _row(
         currency=first.currency or "",
         plots=len({claim.plot_key or claim.id for claim in group}),
         claims=len(group),
-        assessed=sum(claim.status in SETTLED for claim in group),
+        assessed=sum(claim.status in SETTLED or claim.cause is not None for claim in group),
         losses=dict(Counter(peril for claim in group for peril in _perils(claim, rules)).most_common()),
         held=sum(claim.payment == PaymentState.HELD for claim in group),
         owed=_total(claim.entitlement for claim in group),

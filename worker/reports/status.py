@@ -15,10 +15,12 @@ from schemas.tables.governance import job_runs
 from schemas.tables.ledger import expert_load, manifest_rows, photos
 from worker import clock
 from worker.alerts import open_alerts
+from worker.calibration.hours import review_load
 from worker.db.database import count, count_by, shared_now
 from worker.db.photo_queries import FAILED, WAITING
 from worker.db.rows import fetch_all
 from worker.policy.bundle_roles import SHADOW, bundle_in_role
+from worker.policy.current import active_rules
 from worker.scoring.queue.heartbeat import live_workers
 
 LOAD_DAYS = 7
@@ -51,6 +53,7 @@ def status(connection: Connection, settings: Settings) -> Status:
         queue=count_by(connection, sa.select(review_queue.c.task)),
         oldest_queued_seconds=_seconds(queued_since, now) if queued_since else None,
         expert_load=_expert_load(connection, now),
+        review_load=review_load(connection, active_rules(connection)),
         workers=[LiveWorker(id=one.id, runtime=one.runtime, started_at=one.started_at) for one in workers],
         jobs=jobs,
         model=bundle_in_role(connection),

@@ -9,21 +9,26 @@ from sqlalchemy import Connection
 
 from schemas.errors import BadInput, Conflict, Forbidden, NotFound
 from schemas.labels import CONCLUSIVE, ClaimStatus, Finding, Task
+from schemas.reasons import Reason
 from schemas.review import Assessment, NewAssessment
 from schemas.rows import AssessmentRow
-from schemas.tables.access import users
 from schemas.tables.claims import appeals, assessments, claims, notes, retractions, review_queue, viewings
 from schemas.tables.payments import payments
 from worker import clock
-from worker.auth.roles import Right, User, roles_with
+from worker.auth.roles import Right, User
+from worker.calibration.versions import revoke_contradicted
 from worker.claims import audit_draw, refresh
-from worker.claims.queries import NOT_RETRACTED, lock_context
+from worker.claims.context import ClaimContext
+from worker.claims.derived import queue_columns
+from worker.claims.queries import NOT_RETRACTED, load_context, lock_context
+from worker.claims.series import HIGHEST_TAU, audit_score
 from worker.db.activity import log_activity
+from worker.db.database import Database
 from worker.db.rows import fetch_first, select_row
 from worker.review import queue
 
+GATHERING = (Reason.MONITORING, Reason.LATER_PHOTOS)
 UNDO_WITHIN = timedelta(hours=12)
-APPEALABLE = (ClaimStatus.ASSESSED, ClaimStatus.NO_DAMAGE_FOUND, ClaimStatus.RETAKE)
 
 
 def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
@@ -31,8 +36,26 @@ def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
     return bool(connection.scalar(sa.select(seen)))
 
 
+def take_claim(connection: Connection, user: User, claim_id: int) -> None:
+    """Locks a claim for review, or renews its lock."""
+    _open_for_review(connection, user, lock_context(connection, claim_id))
+    queue.take(connection, user, claim_id)
+
+
+def _open_for_review(connection: Connection, user: User, context: ClaimContext) -> ClaimContext:
+    """Queues a claim whose photos are only gathering, for as long as this person holds it."""
+    claim = context.claim
+    if context.queued or claim.reason not in GATHERING or not context.scored:
+        return context
+    row = queue_columns(context, Task.REVIEW, Reason.OPENED)._asdict()
+    connection.execute(review_queue.insert().values(claim_id=claim.id, **row))
+    queue.take(connection, user, claim.id)
+    refresh.refresh_claims(connection, [claim.id])
+    return load_context(connection, claim.id)
+
+
 def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessment) -> Assessment:
-    context = lock_context(connection, claim_id)
+    context = _open_for_review(connection, user, lock_context(connection, claim_id))
     queue.check_may_assess(connection, user, claim_id)
     assert context.queued is not None
     if answer.evidence != context.evidence or context.facts.waiting:
@@ -51,12 +74,16 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     suggested, task = context.suggestion, context.queued.task
     is_first = task in (Task.REVIEW, Task.AUDIT) and not context.facts.answers and answer.finding in CONCLUSIVE
     drawn = is_first and audit_draw.chance.random() < context.rules.policy.second_opinion_share
+    blind = context.audit_pending and not has_seen_model(connection, user, claim_id)
+    could_not_be_blind = context.audit_pending and not blind and not queue.anyone_is_blind(connection, claim_id)
     stored = assessments.insert().values(
         claim_id=claim_id,
         user_id=user.id,
         at=clock.now(),
         task=task,
-        blind=context.audit_pending and not has_seen_model(connection, user, claim_id),
+        blind=blind,
+        ends_audit=could_not_be_blind and answer.finding in CONCLUSIVE,
+        loss_reported=context.claim.loss_reported,
         appeal_id=context.open_appeal and context.open_appeal.id,
         wants_second_opinion=drawn and _has_colleague(connection, user),
         photo_labels={str(photo): label.model_dump(mode="json") for photo, label in answer.photos.items()},
@@ -73,6 +100,16 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     refresh.refresh_claims(connection, [claim_id])
     log_activity(connection, user.name, "assess", f"claim #{claim_id}: {answer.finding}")
     return assessment
+
+
+def heed_miss(db: Database, answer: Assessment) -> None:
+    """After an answer is stored: if it is an audit that a tau could have missed, tests the certificates at once."""
+    if not (answer.blind and answer.finding == Finding.DAMAGED):
+        return
+    with db.read() as connection:
+        context = load_context(connection, answer.claim_id)
+    if context.scored and audit_score(context.in_order) < HIGHEST_TAU and not context.facts.barred:
+        revoke_contradicted(db)
 
 
 class LastAnswer(NamedTuple):
@@ -115,10 +152,14 @@ def undo(connection: Connection, user: User, assessment_id: int) -> int:
     return found.claim_id
 
 
+def may_be_appealed(status: ClaimStatus, has_assessment: bool) -> bool:
+    return has_assessment or status in (ClaimStatus.NO_DAMAGE_FOUND, ClaimStatus.RETAKE)
+
+
 def appeal(connection: Connection, user: User, claim_id: int, reason: str) -> int:
     user.require(Right.REVIEW)
     context = lock_context(connection, claim_id)
-    if context.claim.status not in APPEALABLE or context.claim.erased:
+    if not may_be_appealed(context.claim.status, context.claim.assessment_id is not None) or context.claim.erased:
         raise Conflict("This claim has no result to appeal.")
     lodged = appeals.insert().values(claim_id=claim_id, user_id=user.id, at=clock.now())
     appeal_id: int = connection.execute(lodged.returning(appeals.c.id)).scalar_one()
@@ -129,6 +170,5 @@ def appeal(connection: Connection, user: User, claim_id: int, reason: str) -> in
 
 
 def _has_colleague(connection: Connection, user: User) -> bool:
-    """Whether anyone could give a second opinion. If not, asking for one would hold the claim up for ever."""
-    reviews = users.c.role.in_(roles_with(Right.REVIEW))
-    return bool(connection.scalar(sa.select(sa.exists().where(reviews, ~users.c.disabled, users.c.id != user.id))))
+    """Whether anyone could give a second opinion."""
+    return bool(connection.scalar(sa.select(sa.exists().where(*queue.IS_REVIEWER, queue.colleagues.c.id != user.id))))

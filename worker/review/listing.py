@@ -10,6 +10,7 @@ from schemas.reasons import Reason
 from schemas.review import Account, Assessment, Claim, Page
 from schemas.rows import AssessmentRow, ClaimRow
 from schemas.tables.claims import assessments, claims, feed
+from worker.claims.derived import listed_reason
 from worker.claims.search import matching
 from worker.db.bulk import update_each
 from worker.db.database import Database, in_values, lock
@@ -41,6 +42,7 @@ def account_of(row: ClaimRow) -> Account:
 def _summary(row: ClaimRow, assessment: Assessment | None) -> Claim:
     shown = {"photo_count": row.photos, "flags": visible_flags(row.flags.split(), row.blind), "assessment": assessment}
     claim = Claim(**row._asdict() | shown | {"payment": account_of(row)})
+    claim.reason = listed_reason(row, row.reason)
     if row.blind:
         claim.crop = row.insured_crop
     # Reading a list does not count as seeing the model's answer, so it holds no score while a draw is to come.

@@ -1,6 +1,7 @@
 """Hands out claims, most urgent first, under locks that expire."""
 
 from datetime import date, timedelta
+from functools import lru_cache
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -12,36 +13,76 @@ from schemas.rows import QueueRow
 from schemas.tables.access import users
 from schemas.tables.claims import assessments, claims, review_queue, viewings
 from worker import clock
-from worker.auth.roles import Right, User
+from worker.auth.roles import Right, User, roles_with
 from worker.claims.queries import NOT_RETRACTED
 from worker.db.database import Query
 from worker.db.rows import fetch_first
 
 LOCK_LIFE = timedelta(minutes=15)
 queue = review_queue.c
-URGENCY = (queue.deadline, queue.rank, queue.claim_id)
+colleagues = users.alias("colleagues")
+IS_REVIEWER = (colleagues.c.role.in_(roles_with(Right.REVIEW)), ~colleagues.c.disabled)
+URGENCY = (queue.priority, queue.deadline, queue.rank, queue.claim_id)
 UNLOCKED = {"locked_by": None, "locked_until": None, "reserved": False}
 
 
 def open_to(user: User) -> sa.ColumnElement[bool]:
     """The condition that a queued claim is one that this user may take.
 
-    Second opinions and appeals need a different person, an audit one who has not seen the model's answer.
+    A task goes to whoever is best placed for it, so there is always somebody. A supervisor may take any late one.
     """
-    answered = sa.exists().where(
-        assessments.c.claim_id == queue.claim_id,
-        assessments.c.user_id == user.id,
-        NOT_RETRACTED,
+    return _open_to(user, clock.now().date())
+
+
+@lru_cache(maxsize=256)
+def _open_to(user: User, today: date) -> sa.ColumnElement[bool]:
+    supervises = sa.true() if user.may(Right.SUPERVISE) else sa.false()
+    own = _unfitness(sa.literal(user.id), supervises)
+    theirs = _unfitness(colleagues.c.id, colleagues.c.role.in_(roles_with(Right.SUPERVISE)))
+    is_better_placed = sa.exists().where(*IS_REVIEWER, theirs < own).correlate(review_queue)
+    return sa.case((own == 0, sa.true()), (supervises & (queue.deadline < today), sa.true()), else_=~is_better_placed)
+
+
+def anyone_is_blind(connection: Connection, claim_id: int) -> bool:
+    """Whether any reviewer has neither seen the model's answer to a claim nor answered it."""
+    claim, person = sa.literal(claim_id), colleagues.c.id
+    return bool(
+        connection.scalar(
+            sa.select(sa.exists().where(*IS_REVIEWER, ~_has_seen(claim, person), ~_has_answered(claim, person)))
+        )
     )
-    has_seen = sa.exists().where(viewings.c.claim_id == queue.claim_id, viewings.c.user_id == user.id)
+
+
+def _unfitness(person: sa.ColumnElement[int], supervises: sa.ColumnElement[bool]) -> sa.ColumnElement[int]:
+    """How badly a person is placed for a queued task, from 0.
+
+    A second look needs another person, an audit one who has not seen the model's answer, and a dispute a supervisor.
+    """
+    answered, seen = _has_answered(queue.claim_id, person), _has_seen(queue.claim_id, person)
     # Until someone assesses it, a claim may go to anyone: a farmer must not wait for the sake of an audit.
-    assessed = sa.exists().where(claims.c.id == queue.claim_id, claims.c.status == ClaimStatus.ASSESSED)
-    return sa.case(
-        (queue.task == Task.REVIEW, sa.true()),
-        (queue.task == Task.ESCALATION, sa.true() if user.may(Right.SUPERVISE) else sa.false()),
-        (queue.task == Task.AUDIT, ~assessed | ~(has_seen | answered)),
-        else_=~answered,
+    assessed = (
+        sa.exists()
+        .where(claims.c.id == queue.claim_id, claims.c.status == ClaimStatus.ASSESSED)
+        .correlate_except(claims)
     )
+    return sa.case(
+        (queue.task == Task.REVIEW, 0),
+        (queue.task == Task.AUDIT, sa.case((assessed & (seen | answered), 1), else_=0)),
+        (queue.task == Task.ESCALATION, sa.case((supervises, 0), else_=2) + sa.case((answered, 1), else_=0)),
+        else_=sa.case((~answered, 0), (supervises, 1), else_=2),
+    )
+
+
+def _has_answered(claim: sa.ColumnElement[int], person: sa.ColumnElement[int]) -> sa.Exists:
+    return (
+        sa.exists()
+        .where(assessments.c.claim_id == claim, assessments.c.user_id == person, NOT_RETRACTED)
+        .correlate_except(assessments)
+    )
+
+
+def _has_seen(claim: sa.ColumnElement[int], person: sa.ColumnElement[int]) -> sa.Exists:
+    return sa.exists().where(viewings.c.claim_id == claim, viewings.c.user_id == person).correlate_except(viewings)
 
 
 def take_next(connection: Connection, user: User, filters: QueueFilters, reserve: bool = False) -> int | None:
@@ -77,7 +118,9 @@ def check_may_assess(connection: Connection, user: User, claim_id: int) -> None:
     row = fetch_first(connection, QueueRow, sa.select(review_queue).where(this).with_for_update(key_share=True))
     if not row:
         raise Conflict("This claim is not waiting for review. Someone may just have answered it.")
-    if not connection.scalar(sa.select(open_to(user)).select_from(review_queue).where(this)):
+    if row.task != Task.REVIEW and not connection.scalar(
+        sa.select(open_to(user)).select_from(review_queue).where(this)
+    ):
         raise Forbidden(
             "This claim is for a supervisor." if row.task == Task.ESCALATION else "This claim needs a different person."
         )
@@ -100,7 +143,7 @@ def release(connection: Connection, user: User, *conditions: sa.ColumnElement[bo
 def list_queue(connection: Connection, filters: QueueFilters, after: str | None, limit: int) -> Page[Queued]:
     holding = sa.and_(users.c.id == queue.locked_by, queue.locked_until > clock.now(), ~queue.reserved)
     query = sa.select(
-        *queue["claim_id", "task", "reason", "deadline", "rank", "region", "crop"],
+        *queue["claim_id", "task", "reason", "priority", "deadline", "rank", "region", "crop"],
         claims.c.name.label("claim"),
         claims.c.photos.label("photo_count"),
         users.c.name.label("locked_by"),
@@ -108,7 +151,7 @@ def list_queue(connection: Connection, filters: QueueFilters, after: str | None,
     if after:
         query = query.where(sa.tuple_(*URGENCY) > _position(after))
     rows = connection.execute(_filtered(query, filters).order_by(*URGENCY).limit(limit)).mappings().all()
-    cursor = "{deadline}_{rank}_{claim_id}".format_map(rows[-1]) if len(rows) == limit else None
+    cursor = "{priority}_{deadline}_{rank}_{claim_id}".format_map(rows[-1]) if len(rows) == limit else None
     return Page(items=[Queued.model_validate(row) for row in rows], cursor=cursor)
 
 
@@ -127,10 +170,10 @@ def filter_choices(connection: Connection) -> dict[str, list[str]]:
     return choices
 
 
-def _position(cursor: str) -> tuple[date, float, int]:
+def _position(cursor: str) -> tuple[int, date, float, int]:
     try:
-        deadline, rank, claim_id = cursor.split("_")
-        return date.fromisoformat(deadline), float(rank), int(claim_id[:18])
+        priority, deadline, rank, claim_id = cursor.split("_")
+        return int(priority[:2]), date.fromisoformat(deadline), float(rank), int(claim_id[:18])
     except ValueError:
         raise BadInput("`after` is not a cursor of this list.") from None
 

@@ -14,13 +14,15 @@ from schemas.rows import ClaimRow
 from schemas.tables.claims import claims, viewings
 from schemas.tables.ledger import copies, photos
 from worker.auth.roles import Right, User
-from worker.claims.context import ClaimContext, ClaimPhoto
+from worker.claims.context import ClaimContext
 from worker.claims.queries import load_claim, load_claims, load_context
+from worker.claims.records import ClaimPhoto
 from worker.claims.suggestion import ScoredPhoto, Suggestion, impression
 from worker.db.bulk import insert_each
 from worker.db.database import Database, in_values
 from worker.db.photo_queries import DecidedPhoto, select_decided_photos
 from worker.db.rows import fetch_first
+from worker.reports.greenness import greenness_curve
 from worker.reports.story import steps_of
 from worker.review.assessing import has_seen_model
 from worker.review.listing import claim_summaries, visible_flags
@@ -64,7 +66,8 @@ def _note_seen(db: Database, user: User, claim: ClaimRow) -> None:
 def _detail(connection: Connection, context: ClaimContext, user: User, blind: bool) -> ClaimDetail:
     claim, queued = context.claim, context.queued
     (summary,) = claim_summaries(connection, [claim._replace(blind=blind)])
-    summary.score = None if blind else claim.score
+    if not blind:
+        summary.score, summary.reason = claim.score, claim.reason
     task = queued.task if queued else None
     # A second opinion is worth having only if it is independent of the first.
     could_copy = task in (Task.SECOND_OPINION, Task.AUDIT) and user.may(Right.REVIEW)
@@ -79,6 +82,7 @@ def _detail(connection: Connection, context: ClaimContext, user: User, blind: bo
             RelatedClaim(id=one.other_id, name=name_of[one.other_id], why=one.why, needs_ruling=one.needs_ruling)
             for one in dict.fromkeys(context.relations)
         ],
+        greenness=greenness_curve(connection, context),
         evidence=context.evidence,
         task=task,
         deadline=queued.deadline if queued else None,

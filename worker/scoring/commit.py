@@ -37,6 +37,7 @@ class Scored:
     decoded_on_gpu: bool = False
     # As the model was told it. None where it was not asked for.
     insured_crop: str | None = None
+    greenness: float | None = None
 
 
 @dataclass
@@ -79,6 +80,7 @@ def commit(connection: Connection, worker: str, results: Results) -> int:
         updates = [
             done
             | _capture(one)
+            | {"greenness": one.greenness}
             | {"id": one.photo.id, "sha256": one.sha256 or one.photo.sha256, "decision_id": decision_of[one.photo.id]}
             for one in scored
         ]

@@ -194,7 +194,15 @@ class Scorer:
             if one.fingerprint:
                 results.fingerprints[photo.id] = one.fingerprint
             results.scored.append(
-                Scored(photo, judged[photo.id], one.sha256, one.capture, one.decoded_on_gpu, insured.get(photo.id))
+                Scored(
+                    photo,
+                    judged[photo.id],
+                    one.sha256,
+                    one.capture,
+                    one.decoded_on_gpu,
+                    insured.get(photo.id),
+                    one.greenness,
+                )
             )
         self.commits.submit(self.heartbeat.id, results)
 

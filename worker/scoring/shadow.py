@@ -5,23 +5,21 @@ import random
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import sqlalchemy as sa
+import numpy as np
 from more_itertools import chunked
-from sqlalchemy import Connection
 
 from schemas.labels import Outcome, Route
-from schemas.tables.governance import audits, bundle_changes, shadow_decisions
-from schemas.tables.ledger import decisions, photos
+from schemas.tables.governance import shadow_decisions
+from schemas.tables.ledger import photos
 from worker.db.bulk import insert_each
-from worker.db.database import Query
-from worker.db.photo_queries import LATEST_DECISION, is_usable
 from worker.db.rows import fetch_all, select_row
+from worker.inference.bundle import short_hash
 from worker.inference.cascade import Judgement
 from worker.inference.loading import LoadedPhoto
 from worker.inference.model import Model
-from worker.policy.bundle_roles import SHADOW
 from worker.scoring.pools.processes import BatchFailed
 from worker.scoring.queue.leases import QueuedPhoto, Scope
+from worker.scoring.queue.trials import awaiting_shadow
 from worker.scoring.scorer import Scorer
 from worker.scoring.stored import judge_stored
 from worker.storage.base import Gone
@@ -40,18 +38,6 @@ class ShadowDecision(NamedTuple):
     p_damaged: float | None = None
     crop: str | None = None
     condition: str | None = None
-
-
-def awaiting_shadow(connection: Connection, bundle: str, audits_only: bool) -> list[Query]:
-    """The ids of the photos that `bundle` has yet to score: audited ones, and those decided since its trial began."""
-    done = sa.exists().where(shadow_decisions.c.photo_id == photos.c.id, shadow_decisions.c.bundle == bundle)
-    scored = sa.select(photos.c.id).join(decisions, LATEST_DECISION)
-    scored = scored.where(is_usable(), decisions.c.bundle != bundle, ~done)
-    queries = [scored.where(photos.c.claim_id.in_(sa.select(audits.c.claim_id)))]
-    began = connection.scalar(sa.select(sa.func.max(bundle_changes.c.at)).where(bundle_changes.c.role == SHADOW))
-    if began and not audits_only:
-        queries.append(scored.where(decisions.c.decided_at >= began))
-    return queries
 
 
 def score_in_shadow(
@@ -94,10 +80,13 @@ def _score(scorer: Scorer, model: Model, batch: Sequence[QueuedPhoto]) -> list[S
 def _judge(scorer: Scorer, model: Model, batch: Sequence[QueuedPhoto]) -> dict[int, Judgement]:
     addresses = [photo.address for photo in batch]
     views = {}
+    # A photo that the bundle learnt from would flatter it.
+    learnt = np.isin([short_hash(photo.sha256 or "0") for photo in batch], model.seen)
+    unseen = {photo.id for photo, was_learnt in zip(batch, learnt, strict=True) if not was_learnt}
     for photo, loaded in zip(batch, scorer.decoders.load(addresses, model.manifest.sizes), strict=True):
         if not isinstance(loaded, LoadedPhoto | Gone):
             raise loaded
-        if isinstance(loaded, LoadedPhoto) and loaded.views:
+        if isinstance(loaded, LoadedPhoto) and loaded.views and photo.id in unseen:
             views[photo.id] = loaded.views
     return judge_stored(scorer.db, model, views)[0]
 

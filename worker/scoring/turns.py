@@ -15,7 +15,7 @@ from schemas.errors import CropclaimError, ModelBroken, Unavailable
 from schemas.tables.ledger import photos
 from worker.db.database import Query, count
 from worker.db.photo_queries import WAITING
-from worker.policy.bundle_roles import SHADOW, bundle_in_role
+from worker.policy.bundle_roles import SHADOW, bundle_in_role, is_persons_trial
 from worker.scoring.heat_maps import draw_heat_maps, requested_heat_maps
 from worker.scoring.queue.leases import Scope, available_photos
 from worker.scoring.scorer import Scorer
@@ -104,8 +104,13 @@ class Turns:
 
     def _score_in_shadow(self) -> int:
         with self.scorer.db.read() as connection:
-            bundle = bundle_in_role(connection, SHADOW)
-        done = score_in_shadow(self.scorer, self.scope, bundle, self._timer(SHADOW_SECONDS)) if bundle else 0
+            candidate, active = bundle_in_role(connection, SHADOW), bundle_in_role(connection)
+            audits_only = not is_persons_trial(connection)
+        time_is_up = self._timer(SHADOW_SECONDS)
+        done = score_in_shadow(self.scorer, self.scope, candidate, time_is_up, audits_only) if candidate else 0
+        if active and not done:
+            # The audits from before its promotion can certify it too.
+            done = score_in_shadow(self.scorer, self.scope, active, time_is_up, audits_only=True)
         if not done:
             self.shadow.pause(SHADOW_PAUSE_SECONDS)
         return done

@@ -18,6 +18,12 @@ from schemas.errors import BadInput, NotFound
 from schemas.labels import normalise
 
 SEPARATORS = ",;\t|"
+IN_BRACKETS = r"\s*[(\[][^(\[]*[)\]]$"
+AFTER_HEADER = {
+    "sum_insured": re.compile(rf"{IN_BRACKETS}|([ ,_]+in)?[ ,_]+([a-z]{{3}}|kshs\.?)$", re.IGNORECASE),
+    "loss_reported": re.compile(IN_BRACKETS),
+    "payee": re.compile(IN_BRACKETS),
+}
 HEADER_WITHIN_ROWS = 50
 # Field name to the headers that mean it, best first, in folded spelling.
 Aliases = Mapping[str, Sequence[str]]
@@ -105,7 +111,10 @@ def match_columns(headers: Sequence[str], aliases: Aliases) -> dict[str, str]:
     last = {normalise(re.split(r"(?<=\w)[/:-](?=\w)", header)[-1]): header for header in reversed(headers)}
     columns: dict[str, str] = {}
     for field, names in aliases.items():
-        found = (spellings.get(name) for name in names for spellings in (whole, last))
+        found = [spellings.get(name) for name in names for spellings in (whole, last)]
+        # People add a unit or a hint: "Sum insured (KES)", "sum_insured_kes", "Loss reported (yes/no)".
+        if suffix := AFTER_HEADER.get(field):
+            found += [header for header in headers if normalise(suffix.sub("", header[:200])) in names]
         if header := next((h for h in found if h and h not in columns.values()), None):
             columns[field] = header
     return columns

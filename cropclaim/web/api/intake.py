@@ -32,6 +32,7 @@ class UploadFields(BaseModel):
     plot: Name = ""
     farmer: Name = ""
     farmer_name: Name = ""
+    phone: Name = ""
     payee: Name = ""
     sum_insured: Amount | None = None
     currency: Currency = ""

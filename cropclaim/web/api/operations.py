@@ -1,14 +1,15 @@
-"""Health, status, metrics and tau."""
+"""Health, status, metrics, tau and the candidate bundle."""
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from cropclaim.web.context import Config, Db, Reader
+from cropclaim.web.context import Config, Db, Reader, Supervisor
 from cropclaim.web.metrics import Metrics
-from schemas.reports import Status, TauOverview
+from schemas.reports import Candidate, Promotion, Status, TauOverview
 from schemas.responses import Health
+from worker.admin.candidates import candidate, promote_candidate
 from worker.calibration.overview import tau_overview
 from worker.policy.current import active_rules
 from worker.reports.status import status
@@ -33,6 +34,21 @@ def get_status(db: Db, settings: Config, _: Reader) -> Status:
 @router.get("/api/tau")
 def get_tau(db: Db, _: Reader) -> TauOverview:
     """The certificates in force, or what is missing for one."""
+    with db.read() as connection:
+        return tau_overview(connection)
+
+
+@router.get("/api/candidate")
+def get_candidate(db: Db, _: Reader) -> Candidate:
+    """The bundle on trial, with its recall and hours beside the active bundle's."""
+    with db.read() as connection:
+        return candidate(connection)
+
+
+@router.post("/api/candidate/promotion", status_code=201)
+def promote(db: Db, settings: Config, user: Supervisor, body: Promotion) -> TauOverview:
+    """Makes the candidate active unless it does worse, certifies it, and has it score the unsettled claims."""
+    promote_candidate(db, settings, body.bundle, user.name)
     with db.read() as connection:
         return tau_overview(connection)
 

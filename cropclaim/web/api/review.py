@@ -4,15 +4,17 @@ import sqlalchemy as sa
 from fastapi import APIRouter
 
 from cropclaim.web.api.idempotency import Key, idempotently
-from cropclaim.web.context import Db, Filters, Limit, Number, Reader, Reviewer
+from cropclaim.web.context import After, Db, Filters, Limit, Number, Reader, Reviewer
 from schemas.reports import Agreement
 from schemas.responses import ClaimLock, NextClaim, PhotosAhead, UndoneAnswer
-from schemas.review import Assessment, NewAssessment, Page, Queued
+from schemas.review import Assessment, Name, NewAssessment, Page, Queued, Visit, Watched
 from schemas.tables.claims import review_queue
 from schemas.tables.ledger import photos
 from worker.claims.queries import load_claim
 from worker.review import assessing, queue
 from worker.review.agreement import agreement
+from worker.review.retakes import retakes
+from worker.review.watching import view_watch_list
 
 router = APIRouter(prefix="/api", tags=["review"])
 PHOTOS_AHEAD = 12
@@ -42,9 +44,9 @@ def line_up(db: Db, user: Reviewer, filters: Filters) -> PhotosAhead:
 
 @router.put("/claims/{claim_id}/lock")
 def lock(db: Db, user: Reviewer, claim_id: Number) -> ClaimLock:
-    """Takes or renews the lock, and says what the claim's evidence is now."""
+    """Takes or renews the lock, and says what the claim's evidence is now. A claim in mid-season can be taken too."""
     with db.write() as connection:
-        queue.take(connection, user, claim_id)
+        assessing.take_claim(connection, user, claim_id)
         return ClaimLock(evidence=load_claim(connection, claim_id).evidence)
 
 
@@ -57,15 +59,30 @@ def unlock(db: Db, user: Reviewer, claim_id: Number) -> None:
 @router.post("/claims/{claim_id}/assessments", status_code=201)
 def assess(db: Db, user: Reviewer, claim_id: Number, body: NewAssessment, key: Key = None) -> Assessment:
     """Answers a claim. It is refused if the claim's `evidence` has changed since it was read."""
-    return idempotently(
+    answer = idempotently(
         db, user, key, ("assess", claim_id, body), Assessment, lambda c: assessing.assess(c, user, claim_id, body)
     )
+    assessing.heed_miss(db, answer)
+    return answer
 
 
 @router.post("/assessments/{assessment_id}/undo")
 def undo(db: Db, user: Reviewer, assessment_id: Number) -> UndoneAnswer:
     """Takes back the caller's last answer. It stays in the history."""
     return UndoneAnswer(claim_id=db.transact(lambda connection: assessing.undo(connection, user, assessment_id)))
+
+
+@router.get("/watch-list")
+def watch_list(db: Db, user: Reader, after: After = 0, limit: Limit = 100) -> Page[Watched]:
+    """Plots in which the model sees damage during their season. Whoever reads of one can no longer audit it blind."""
+    return view_watch_list(db, user, after, limit)
+
+
+@router.get("/retakes")
+def list_retakes(db: Db, _: Reader, submitter: Name = "") -> list[Visit]:
+    """The photos that are overdue or must be taken again, by field agent."""
+    with db.read() as connection:
+        return retakes(connection, submitter)
 
 
 @router.get("/agreement")

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from schemas.review import Greenness
+
 LEFT, TOP, WIDTH, HEIGHT = 46, 8, 426, 150
 
 
@@ -42,3 +44,24 @@ def bars(
 def point(x: float, y: float) -> tuple[float, float]:
     """Where a point lies in the picture, given its place from 0 to 1 on each axis."""
     return round(LEFT + x * WIDTH, 1), round(TOP + (1 - y) * HEIGHT, 1)
+
+
+class Curves(NamedTuple):
+    plot: list[tuple[float, float]]
+    median: list[tuple[float, float]]
+    lowest: float
+    highest: float
+
+
+def greenness_curves(weeks: Sequence[Greenness]) -> Curves:
+    """The points of a plot's curve and its neighbours', for two weeks or more."""
+    values = [value for week in weeks for value in (week.plot, week.median) if value is not None]
+    lowest, highest = math.floor(20 * min(values)) / 20, math.floor(20 * max(values) + 1) / 20
+
+    def at(week: Greenness, value: float) -> tuple[float, float]:
+        return point(
+            (week.week - weeks[0].week) / (weeks[-1].week - weeks[0].week), (value - lowest) / (highest - lowest)
+        )
+
+    medians = [at(week, week.median) for week in weeks if week.median is not None]
+    return Curves([at(week, week.plot) for week in weeks], medians, lowest, highest)

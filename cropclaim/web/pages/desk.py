@@ -47,13 +47,19 @@ def claim_page(request: Request, db: Db, user: Reader, filters: Filters, claim_i
         values = {"last": assessing.last_answer(connection, user), "words": _vocabulary(connection)}
     queries = {"query": _query(filters), "skip_query": _query(filters, skip=[*filters.skip[-20:], claim_id])}
     return render(
-        request, "claim.html", claim=claim, appealable=claim.status in assessing.APPEALABLE, **values, **queries
+        request,
+        "claim.html",
+        claim=claim,
+        gathering=claim.reason in assessing.GATHERING,
+        appealable=assessing.may_be_appealed(claim.status, claim.assessment is not None),
+        **values,
+        **queries,
     )
 
 
 @router.post("/claims/{claim_id}/take")
 def take(db: Db, user: Reviewer, claim_id: Number) -> Response:
-    db.transact(lambda connection: queue.take(connection, user, claim_id))
+    db.transact(lambda connection: assessing.take_claim(connection, user, claim_id))
     return go_to(f"/claims/{claim_id}")
 
 

@@ -1,11 +1,14 @@
 """Pages for whoever runs the programme."""
 
+from collections import Counter
+
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
 from cropclaim.web.context import After, Config, Db, Inspector, Reader, Reviewer
 from cropclaim.web.pages.rendering import download, render
 from schemas import limits
+from schemas.review import Name, Visit
 from schemas.rows import ActivityRow
 from schemas.tables.governance import activity
 from worker.calibration.overview import tau_overview
@@ -14,6 +17,7 @@ from worker.reports.dashboard import series
 from worker.reports.status import status
 from worker.review import retakes
 from worker.review.agreement import agreement
+from worker.review.watching import view_watch_list
 
 router = APIRouter()
 ROWS = 200
@@ -43,16 +47,22 @@ def upload_page(request: Request, _: Reviewer) -> Response:
 
 
 @router.get("/retakes")
-def retakes_page(request: Request, db: Db, _: Reader) -> Response:
+def retakes_page(request: Request, db: Db, _: Reader, submitter: Name = "") -> Response:
     with db.read() as connection:
-        rows = retakes.retakes(connection)
-    return render(request, "retakes.html", rows=rows[:ROWS], total=len(rows))
+        rows = retakes.retakes(connection, submitter)
+    agents = Counter(row.submitter for row in rows if row.submitter)
+    return render(request, "retakes.html", rows=rows[:ROWS], total=len(rows), agents=agents, submitter=submitter)
+
+
+@router.get("/watch")
+def watch_page(request: Request, db: Db, user: Reader, after: After = 0) -> Response:
+    return render(request, "watch.html", page=view_watch_list(db, user, after, 50))
 
 
 @router.get("/retakes.csv")
-def retakes_file(db: Db, _: Reader) -> Response:
+def retakes_file(db: Db, _: Reader, submitter: Name = "") -> Response:
     with db.read() as connection:
-        return download("retakes.csv", retakes.COLUMNS, retakes.retakes(connection))
+        return download("retakes.csv", list(Visit.model_fields), map(dict, retakes.retakes(connection, submitter)))
 
 
 @router.get("/activity")

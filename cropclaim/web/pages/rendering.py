@@ -37,7 +37,17 @@ templates = jinja2.Environment(
 )
 templates.filters |= {
     name: getattr(wording, name)
-    for name in ("percent", "decimal", "duration", "spoken", "several", "job_result", "total_in_words", "money")
+    for name in (
+        "percent",
+        "decimal",
+        "duration",
+        "spoken",
+        "several",
+        "job_result",
+        "review_load_in_words",
+        "total_in_words",
+        "money",
+    )
 }
 templates.filters["thousands"] = "{:,.0f}".format
 templates.globals |= {

@@ -1,17 +1,19 @@
-"""Certificates, the cost of a recall floor, and the policy."""
+"""Certificates, the cost of a recall floor, the candidate bundle and the policy."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from sqlalchemy import Connection
 
-from cropclaim.web.context import ChangedFields, Db, Reader, Supervisor
+from cropclaim.web.context import ChangedFields, Config, Db, Reader, Supervisor
 from cropclaim.web.pages.rendering import go_to, render
 from schemas.policy import Policy
 from schemas.review import Name
+from worker.admin.candidates import candidate, promote_candidate
 from worker.auth.roles import Right
 from worker.calibration import versions
 from worker.calibration.overview import plan_from_audits, tau_overview
+from worker.policy.bundle_roles import bundle_in_role
 from worker.policy.programme import as_text, change_policy, current_policy
 
 router = APIRouter()
@@ -44,6 +46,20 @@ def set_tau(
 def roll_back(db: Db, user: Supervisor) -> Response:
     versions.roll_back(db, user.name)
     return go_to("/tau")
+
+
+@router.get("/model")
+def model_page(request: Request, db: Db, _: Reader, promoted: bool = False) -> Response:
+    with db.read() as connection:
+        return render(
+            request, "model.html", candidate=candidate(connection), active=bundle_in_role(connection), promoted=promoted
+        )
+
+
+@router.post("/model/promote")
+def promote(db: Db, settings: Config, user: Supervisor, bundle: Annotated[Name, Form()]) -> Response:
+    promote_candidate(db, settings, bundle, user.name)
+    return go_to("/model?promoted=1")
 
 
 @router.get("/policy")

@@ -121,6 +121,6 @@
   });
 
   fill(draft.values);
-  document.getElementById("more-causes").open = Boolean(draft.values.cause2 || draft.values.cause3 || draft.values.loss_date);
+  document.getElementById("more-causes").open = ["cause2", "cause3", "loss_date"].some((name) => form.elements[name].value);
   if (draft.sending) send();
 })();

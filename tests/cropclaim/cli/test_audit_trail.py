@@ -37,7 +37,7 @@ def test_replay_gives_the_same_decisions(explained):
 
 def test_a_pack_proves_its_certificate_and_is_in_the_log(explained):
     verified = explained.json("verify", "pack.zip")
-    assert "70 damaged audits certify tau 0.6000" in verified["checks"][-1]
+    assert "70 damaged audits certify tau 0.4000" in verified["checks"][-1]
     assert explained.count(f"activity WHERE detail LIKE '%{verified['sha256']}'") == 1
 
 

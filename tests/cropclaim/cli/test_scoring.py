@@ -115,5 +115,5 @@ def test_a_missing_extra_names_its_install_command(product, season):
 def test_the_demo(product, season):
     assert "7 photos" in product.run("demo", season)
     shown = product.run("demo")
-    assert "synthetic" in shown and "108 photos" in shown
+    assert "synthetic" in shown and "258 photos" in shown and "assessed" in shown
     assert not (product.folder / "home").exists()

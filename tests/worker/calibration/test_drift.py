@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.ledger import STRANGE
 from worker.alerts import open_alerts
 from worker.calibration.drift import Tally, changes
@@ -16,12 +18,13 @@ def test_drift_must_be_large_and_beyond_chance():
     assert not changes(tally(5000, 0.05), tally(20, 0.9))
 
 
+@pytest.mark.slow
 def test_drift_raises_an_alert_and_the_audit_share(ledger, later):
-    ledger.certify(ledger.user("a"))
+    ledger.certify(ledger.user("a"), damaged=250)
     later(days=8)
     ledger.add({f"new{i}/1.jpg": STRANGE for i in range(120)})
-    ledger.policy(audit_share=0.25)
-    assert ledger.do(active_rules).audit_share < 0.25
+    ledger.policy(audit_share=1)
+    assert ledger.do(active_rules).audit_share < 1
     check_drift(ledger.db, ledger.settings)
     assert "unrecognised share went from 0% to 100%" in ledger.do(open_alerts)[0].message
-    assert ledger.do(active_rules).audit_share == 0.25
+    assert ledger.do(active_rules).audit_share == 1

@@ -27,12 +27,6 @@ def test_saving_the_same_file_again_leaves_the_answer_standing(ledger, people):
     assert ledger.status("c") == ("assessed", "assessed")
 
 
-def test_a_new_photo_brings_an_assessed_claim_back(ledger, people):
-    ledger.answer(people[0], "c", "healthy")
-    ledger.add({"c/2.jpg": 0.01})
-    assert ledger.status("c") == ("in_review", "new_evidence")
-
-
 def test_a_second_opinion_goes_to_another_person_who_cannot_see_the_first(ledger, people):
     ledger.policy(second_opinion_share=1)
     ledger.answer(people[0], "c", "healthy")
@@ -56,10 +50,11 @@ def test_a_cleared_claim_can_be_appealed(ledger):
 
 def test_a_supervisor_settles_a_disagreement(ledger, people):
     ledger.policy(second_opinion_share=1)
+    boss = ledger.user("boss", Role.SUPERVISOR)
     ledger.answer(people[0], "c", "healthy")
     ledger.answer(people[1], "c", "damaged")
     assert ledger.status("c") == ("in_review", "disagreement") and ledger.next(people[2]) is None
-    final = ledger.answer(ledger.user("boss", Role.SUPERVISOR), "c", "damaged", cause="hail")
+    final = ledger.answer(boss, "c", "damaged", cause="hail")
     assert (ledger.claim("c").status, ledger.claim("c").assessment_id) == ("assessed", final.id)
 
 

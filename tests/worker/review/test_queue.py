@@ -3,6 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from schemas.errors import Conflict
+from schemas.labels import Role
+from schemas.review import QueueFilters
+from worker.claims.refresh import refresh_due
+from worker.review import queue
+from worker.review.assessing import appeal
+from worker.review.listing import list_claims
+from worker.review.viewing import view_claim
 
 
 def test_next_gives_the_earliest_deadline_then_the_likeliest_covered_loss(ledger, later):
@@ -46,3 +53,36 @@ def test_the_order_of_audits_owes_nothing_to_their_scores(ledger):
     )
     assert len({row[2:] for row in rows}) == 1
     assert abs(np.corrcoef([row[:2] for row in rows], rowvar=False)[0, 1]) < 0.35
+
+
+def test_the_queue_serves_farmers_then_learning_then_audits_and_what_may_be_cleared_last(ledger):
+    ledger.policy(refit_claims="")
+    ledger.complete({"clearable": 0.01, "damaged": 0.9})
+    ledger.policy(refit_claims=4)
+    ledger.complete({"learning": 0.01})
+    ledger.policy(audit_share=1)
+    ledger.complete({"audit": 0.01})
+    ledger.manifest("claim,loss_reported\nreported,yes\n")
+    ledger.add({"reported/1.jpg": 0.01})
+    listed = ledger.do(queue.list_queue, QueueFilters(), None, 10).items
+    assert [row.claim for row in listed] == ["reported", "learning", "audit", "damaged", "clearable"]
+
+
+def test_lists_do_not_give_the_model_away_before_the_draw(ledger):
+    ledger.add({"hurt/1.jpg": 0.9, "fine/1.jpg": 0.01})
+    listed = ledger.do(queue.list_queue, QueueFilters(), None, 10).items + ledger.do(list_claims, "", None, 0, 10).items
+    assert {row.reason for row in listed} == {"undisclosed"}
+
+
+def test_an_audit_and_an_appeal_can_be_taken_when_everyone_has_seen_the_plot(ledger):
+    agronomist, boss = ledger.user("a"), ledger.user("boss", Role.SUPERVISOR)
+    ledger.add({"c/1.jpg": 0.9})
+    ledger.answer(agronomist, "c", "damaged", extent=10)
+    view_claim(ledger.db, boss, 1)
+    ledger.policy(audit_share=1, quiet_days=0)
+    refresh_due(ledger.db)
+    assert ledger.next(boss) == 1
+    ledger.answer(boss, "c", "damaged", extent=10)
+    assert ledger.next(boss) is None
+    ledger.do(appeal, agronomist, 1, "Too little.")
+    assert (ledger.next(agronomist), ledger.next(boss)) == (None, 1)

@@ -13,10 +13,10 @@ from worker.scoring.heat_maps import draw_heat_maps
 
 @pytest.fixture
 def scored(product, s3, scorer_of):
-    """One scored photo in a bucket behind a relay."""
+    """One scored photo in a bucket behind a relay, with no copy."""
     s3.put(bucket := s3.new_bucket(), "c/1.jpg", texture(1))
     with Relay(s3.port) as relay:
-        scorer = scorer_of(product.configure(s3_endpoint_url=relay.url), f"s3://{bucket}")
+        scorer = scorer_of(product.configure(s3_endpoint_url=relay.url, keep_photos=False), f"s3://{bucket}")
         scorer.drain(sa.true())
         yield scorer, relay, bucket
 
