@@ -18,7 +18,7 @@ BENCHMARKS = {
     function.__name__: function
     for function in (
         *(scoring.throughput, scoring.peers, scoring.service, scoring.latency, scoring.memory, feeding.feeding),
-        *(ledger.million, ledger.commits, ledger.jobs, desk.desk, reuse.reuse, tau.tau, faults.drill),
+        *(ledger.million, ledger.commits, ledger.namesakes, ledger.jobs, desk.desk, reuse.reuse, tau.tau, faults.drill),
         *(seasons.seasons_useless, seasons.seasons_eotg, seasons.seasons_95, seasons.seasons_99),
         seasons.real_season,
         *(accuracy.same_answers, accuracy.new_crop, accuracy.training_memory),

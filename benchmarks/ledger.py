@@ -1,5 +1,6 @@
 """How the ledger behaves when it is large."""
 
+import io
 import multiprocessing
 import os
 import shutil
@@ -15,6 +16,9 @@ from tests.support.ledger import Ledger
 from worker.db.database import open_database
 from worker.images.fingerprint import Fingerprint
 from worker.intake import listing
+from worker.intake.importing import Sender
+from worker.intake.manifest import ListedClaim
+from worker.intake.uploads import receive_upload
 from worker.scoring.reuse import store_fingerprints
 from worker.storage.base import StoredFile
 from worker.storage.sources import Source
@@ -101,13 +105,31 @@ def _commit_rate(bench, with_fingerprints, photos=48_000):
         }
 
 
+def namesakes(bench):
+    """One upload of an IMG_0001.jpg, after this many earlier claims have each uploaded one."""
+    found = {}
+    with bench.product() as product:
+
+        def upload(number):
+            files = [("IMG_0001.jpg", io.BytesIO(str(number).encode()))]
+            receive_upload(product.db, product.settings, files, ListedClaim(f"C{number}", ""), None, Sender("agent"))
+
+        for earlier in (100, 8000, 24_000):
+            for number in range(product.count("photos"), earlier):
+                upload(number)
+            found[earlier] = {
+                "median_ms": round(1000 * statistics.median(seconds(upload, earlier + i) for i in range(21)))
+            }
+    return found
+
+
 def jobs(bench):
     found = {}
     for size in (10_000, 100_000):
         folder = bench.folder / f"names-{size}"
         for i in range(size):
             (folder / f"c{i // 4}").mkdir(parents=True, exist_ok=True)
-            (folder / f"c{i // 4}/IMG_{i % 4}.jpg").write_bytes(b"x")
+            (folder / f"c{i // 4}/IMG_{i % 4}.jpg").write_text(str(i))
         manifest = bench.table(
             [{"claim": f"N{i // 4}", "photo": f"c{i // 4}/IMG_{i % 4}.jpg", "date": "2026-03-31"} for i in range(size)]
         )

@@ -19,9 +19,10 @@ INSERT INTO claims (key, name, search_name, source, tie, created_at, region, ins
     CASE WHEN i <= 0.6 * :claims THEN i END
   FROM generate_series(1, :claims) i;
 INSERT INTO photos (bucket, key, version, name, size, presence, received_at, claim_id, tie, state, fresh, attempts,
-    round, decision_id, flags)
+    round, decision_id, flags, sha256, kept_in)
   SELECT 's3://seed', 'C' || (i + 3) / 4 || '/' || i || '.jpg', 'v', i || '.jpg', 9, 'present',
-    now() - (4 * :claims - i) * :span / (4 * :claims), (i + 3) / 4, 'manifest', 'decided', false, 1, 1, i, ''
+    now() - (4 * :claims - i) * :span / (4 * :claims), (i + 3) / 4, 'manifest', 'decided', false, 1, 1, i, '',
+    md5(i::text) || md5(i::text), 'home'
   FROM generate_series(1, 4 * :claims) i;
 INSERT INTO decisions (photo_id, round, decided_at, sha256, bundle, runtime, tau, outcome, reason, route, p_damaged,
     crop, condition, confidence, crop_confidence, energy, knn_distance, conditions, embedding)
@@ -43,7 +44,7 @@ INSERT INTO assessments (claim_id, user_id, at, task, blind, evidence, wants_sec
     photo_labels, photo_ids)
   SELECT id, 1, created_at, 'review', id % 10 = 0, '', false,
     CASE WHEN random() < score THEN 'damaged' ELSE 'healthy' END,
-    'rust', '{}', '[]'
+    'rust', '{}', json_build_array(4 * id - 3, 4 * id - 2, 4 * id - 1, 4 * id)
   FROM claims WHERE status = 'assessed' ORDER BY id
 """
 

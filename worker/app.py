@@ -36,7 +36,7 @@ process = WorkerProcess(settings)
 app = Celery("cropclaim")
 app.conf.update(
     connection_options(settings),
-    task_queues=[Queue(SCORING_QUEUE), Queue(MAINTENANCE_QUEUE)],
+    task_queues=[Queue(name, routing_key=name) for name in (SCORING_QUEUE, MAINTENANCE_QUEUE)],
     task_default_queue=MAINTENANCE_QUEUE,
     task_track_started=True,
     result_expires=RESULT_SECONDS,

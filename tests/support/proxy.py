@@ -1,4 +1,4 @@
-"""A loopback relay in front of a test server, which can be cut off or made slow."""
+"""A loopback relay in front of a test server, which can be cut off, made slow or made to deny a key."""
 
 import socket
 import threading
@@ -7,10 +7,14 @@ from contextlib import suppress
 
 from tests.support.servers import free_port
 
+REFUSAL = b"<Error><Code>AccessDenied</Code></Error>"
+DENIAL = b"HTTP/1.1 403 Forbidden\r\nContent-Length: %d\r\n\r\n%s" % (len(REFUSAL), REFUSAL)
+
 
 class Relay:
-    def __init__(self, target_port, delay=0.0):
-        """`delay` is added once to each request."""
+    def __init__(self, target_port, delay=0.0, denying=None):
+        """`delay` is added once to each request. One whose first line holds `denying` gets S3's refusal."""
+        self.denying = denying
         self.target, self.delay, self.port = target_port, delay, free_port()
         self.url, self.sockets = f"http://127.0.0.1:{self.port}", []
 
@@ -34,10 +38,12 @@ class Relay:
                     self.sockets.append(source)
                     threading.Thread(target=self._pump, args=(source, sink, delay), daemon=True).start()
 
-    @staticmethod
-    def _pump(source, sink, delay):
+    def _pump(self, source, sink, delay):
         with suppress(OSError):
             while data := source.recv(1 << 20):
+                if self.denying and data.startswith(b"GET ") and self.denying in data.partition(b"\r")[0]:
+                    source.sendall(DENIAL)
+                    continue
                 if delay and data.startswith((b"GET ", b"HEAD ", b"PUT ")):
                     time.sleep(delay)
                 sink.sendall(data)

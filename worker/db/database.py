@@ -238,6 +238,7 @@ def _sqlite(settings: Settings) -> Engine:
         with FileLock(settings.home / f"{SQLITE_FILE}.lock"):
             connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA cache_size = -32000")
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

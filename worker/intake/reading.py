@@ -4,6 +4,8 @@ import os
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from more_itertools import divide, flatten
+
 from schemas import limits
 from schemas.errors import CropclaimError
 from schemas.labels import StorageState
@@ -15,7 +17,9 @@ from worker.storage.copies import discard, read_and_keep
 from worker.storage.folder import path_of
 from worker.storage.sources import FOLDER, S3, open_writable
 
-THREADS = 8
+THREADS, MANY = 8, 200
+# Over local files of fewer bytes than this, threads only wait for each other.
+SMALL = 32_000
 
 
 class FileReader:
@@ -25,14 +29,20 @@ class FileReader:
     def read(self, bucket: str, files: Sequence[StoredFile]) -> list[Address]:
         """Hashes each file and keeps its copy. One that cannot be read gets no hash, and fails when it is scored."""
 
-        def read_one(file: StoredFile) -> Address:
-            try:
-                return read_and_keep(self.settings, bucket, file)
-            except (Gone, Unreadable):
-                return Address(bucket, *file)
+        def read_some(some: Sequence[StoredFile]) -> list[Address]:
+            return [self._read_one(bucket, file, sync=not syncs_once) for file in some]
 
-        with ThreadPoolExecutor(THREADS) as pool:
-            return list(pool.map(read_one, files))
+        # One wait for the disk, in place of one for each copy.
+        syncs_once = len(files) > MANY and self.settings.keep_photos and not self.settings.storage_url
+        waits = (
+            bucket.startswith(S3) or self.settings.storage_url or sum(file.size for file in files) > SMALL * len(files)
+        )
+        threads = THREADS if waits else 1
+        with ThreadPoolExecutor(threads) as pool:
+            read = list(flatten(pool.map(read_some, map(list, divide(4 * threads, files)))))
+        if syncs_once:
+            os.sync()
+        return read
 
     def must_read_again(self, place: Place) -> bool:
         """Whether a known file has yet to be hashed, or to get its copy."""
@@ -55,6 +65,12 @@ class FileReader:
         for file in files:
             if file.kept_in and file.sha256:
                 discard(self.settings, file.kept_in, file.sha256)
+
+    def _read_one(self, bucket: str, file: StoredFile, sync: bool) -> Address:
+        try:
+            return read_and_keep(self.settings, bucket, file, sync)
+        except (Gone, Unreadable):
+            return Address(bucket, *file)
 
     def _is_vacated(self, place: Place) -> bool:
         if place.presence != StorageState.PRESENT:

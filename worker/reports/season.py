@@ -21,9 +21,10 @@ from schemas.tables.claims import assessments, claims
 from schemas.tables.ledger import decisions, photos
 from schemas.tables.payments import payment_batches, payments
 from worker.claims.queries import NOT_RETURNED
+from worker.claims.records import best_day
 from worker.claims.relations import STANDS
 from worker.db.database import in_values
-from worker.db.photo_queries import PHOTOS_WITH_DECISION
+from worker.db.photo_queries import LISTED_DAY, PHOTOS_WITH_DECISION
 from worker.db.rows import fetch_all, select_row
 from worker.policy.current import active_rules
 from worker.policy.rules import ActiveRules
@@ -139,7 +140,11 @@ def _first_payments(connection: Connection) -> dict[int, date]:
 
 def _first_damage_seen(connection: Connection) -> dict[int, date]:
     """The day of each paid claim's first photo that the model found damaged."""
-    query = sa.select(photos.c.claim_id, sa.func.min(photos.c.taken_at), sa.func.min(photos.c.received_at))
+    query = sa.select(photos.c.claim_id, photos.c.taken_at, LISTED_DAY, photos.c.received_at).select_from(
+        PHOTOS_WITH_DECISION
+    )
     shows_it = (decisions.c.outcome == Outcome.DAMAGED, photos.c.claim_id.in_(sa.select(payments.c.claim_id)))
-    found = connection.execute(query.select_from(PHOTOS_WITH_DECISION).where(*shows_it).group_by(photos.c.claim_id))
-    return {claim_id: (taken_at or received_at).date() for claim_id, taken_at, received_at in found}
+    days = map_reduce(
+        connection.execute(query.where(*shows_it)), lambda row: row[0], lambda row: best_day(row[1], row[2], row[3]).day
+    )
+    return {claim_id: min(own) for claim_id, own in days.items()}

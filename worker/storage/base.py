@@ -42,7 +42,8 @@ class Bucket(Protocol):
 class WritableBucket(Bucket, Protocol):
     def head(self, key: str) -> StoredFile | None: ...
 
-    def put(self, key: str, data: bytes) -> None: ...
+    def put(self, key: str, data: bytes, sync: bool = True) -> None:
+        """Without `sync`, the caller sees to it that a local file reaches the disk."""
 
     def erase(self, key: str, version: str | None = None) -> None: ...
 

@@ -2,6 +2,8 @@
 
 import hashlib
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
 from schemas import limits
 from schemas.settings import Settings
@@ -19,7 +21,12 @@ def current_store(settings: Settings) -> str:
 
 
 def copies_in(settings: Settings, kept_in: str) -> Source:
-    return (folder_source(settings.home) if kept_in == HOME else parse_source(kept_in)).below("photos")
+    return _photos_under(settings.home, kept_in)
+
+
+@lru_cache(maxsize=16)
+def _photos_under(home: Path, kept_in: str) -> Source:
+    return (folder_source(home) if kept_in == HOME else parse_source(kept_in)).below("photos")
 
 
 def is_copy(settings: Settings, bucket: str, key: str) -> bool:
@@ -31,7 +38,7 @@ def is_copy(settings: Settings, bucket: str, key: str) -> bool:
     return (bucket, key) == (store.bucket, _key(store, name))
 
 
-def keep(settings: Settings, data: bytes, sha256: str) -> str | None:
+def keep(settings: Settings, data: bytes, sha256: str, sync: bool = True) -> str | None:
     """Stores a copy, and says where. A file that is empty or past the limit is no photo, and gets none."""
     if not 0 < len(data) <= limits.PHOTO_BYTES:
         return None
@@ -39,7 +46,7 @@ def keep(settings: Settings, data: bytes, sha256: str) -> str | None:
     bucket, key = open_writable(store.bucket, settings), _key(store, sha256)
     # Asking a bucket first would cost as much as writing again.
     if store.is_remote or not (found := bucket.head(key)) or found.size != len(data):
-        bucket.put(key, data)
+        bucket.put(key, data, sync)
     return kept_in
 
 
@@ -58,11 +65,11 @@ def erase_original(settings: Settings, address: Address) -> None:
             bucket.erase(address.key, now_there.version)
 
 
-def read_and_keep(settings: Settings, bucket: str, file: StoredFile) -> Address:
+def read_and_keep(settings: Settings, bucket: str, file: StoredFile, sync: bool) -> Address:
     """Hashes a new file. Unless `keep_photos` is off, keeps a copy, or the id that a versioned bucket gives."""
     data, version_id = _read(settings, Address(bucket, *file))
     sha256 = hashlib.sha256(data).hexdigest()
-    kept_in = keep(settings, data, sha256) if settings.keep_photos and not version_id else None
+    kept_in = keep(settings, data, sha256, sync) if settings.keep_photos and not version_id else None
     return Address(bucket, *file, sha256, kept_in, version_id)
 
 

@@ -58,7 +58,7 @@ class FolderBucket:
         if not (found := self.head(key)):
             raise Gone
         try:
-            with path_of(key).open("rb") as file:
+            with open(key.translate(TO_PATH), "rb") as file:  # noqa: PTH123
                 data = file.read(min(most, found.size))
                 if version not in (None, _version(os.fstat(file.fileno()))):
                     raise Gone
@@ -66,14 +66,20 @@ class FolderBucket:
             raise Gone(f"The file cannot be read: {error.strerror}.") from None
         return data
 
-    def put(self, key: str, data: bytes) -> None:
+    def put(self, key: str, data: bytes, sync: bool = True) -> None:
         path = path_of(key)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(path)
+        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+        try:
+            with open(descriptor, "wb") as file:  # noqa: PTH123 (a descriptor)
+                file.write(data)
+                if sync:
+                    file.flush()
+                    os.fsync(descriptor)
+            os.replace(draft, path)  # noqa: PTH105
+        except OSError:
+            Path(draft).unlink(missing_ok=True)
+            raise
 
     def erase(self, key: str, version: str | None = None) -> None:
         if version is None or ((found := self.head(key)) and found.version == version):

@@ -84,7 +84,7 @@ class S3Bucket:
         # A file that was written while versioning was off has the id "null", and the next write replaces it.
         return data, None if found.get("VersionId") == "null" else found.get("VersionId")
 
-    def put(self, key: str, data: bytes) -> None:
+    def put(self, key: str, data: bytes, sync: bool = True) -> None:
         with self._request(sends_files=True) as s3:
             if len(data) <= LARGEST_SINGLE_PUT:
                 s3.put_object(Bucket=self.name, Key=key, Body=data)

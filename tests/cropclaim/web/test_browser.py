@@ -1,3 +1,4 @@
+import csv
 import re
 import shutil
 
@@ -228,3 +229,69 @@ def test_plots_unlike_any_labelled_photo_get_an_impression_and_nothing_to_agree_
     expect(page.locator("#agree")).to_have_count(0)
     page.keyboard.press("m")
     expect(page.locator("#shown canvas")).to_be_visible()
+
+
+def test_a_supervisor_enrols_corrects_holds_pays_and_takes_a_transfer_back(desk, page_of):
+    page = page_of("boss")
+    page.goto("/enrol")
+    for name, text in {
+        "name": "Paying",
+        "season": "Pay26",
+        "payee": "0711",
+        "sum_insured": "1,000",
+        "currency": "kes",
+    }.items():
+        page.fill(f"[name={name}]", text)
+    page.click("button:text('Enrol')")
+    claim_page = page.url
+    desk.ledger.add({"Paying/1.jpg": 0.9})
+    desk.ledger.answer(desk.ledger.user("field"), "Paying", "damaged", cause="kiangazi", extent=40)
+    page.click("text=Correct its details")
+    desk.run("claim", "correct", "Paying", "sum_insured=2000")
+    page.fill("[name=payee]", "0722")
+    page.click("button:text('Save')")
+    page.goto("/payments")
+    page.select_option("[name=peril]", "drought")
+    page.click("text=Map it")
+    page.goto(claim_page)
+    for decision, state in (("Hold", "Held: Premium."), ("Release", "owed 800.00 KES")):
+        page.click("text=Hold, release or refuse")
+        page.fill("textarea[name=reason] >> nth=-1", "Premium.")
+        page.click(f"button:text-is('{decision}')")
+        expect(page.get_by_label("Payment")).to_contain_text(state)
+    page.goto("/terms")
+    page.fill("[name=season][list]", "Pay26")
+    page.fill("[name=payout_cap] >> nth=-1", "30")
+    page.click("text=Save the season's terms")
+    page.goto("/payments")
+    page.click("text=Make the next batch")
+    with page.expect_download() as download:
+        page.click("text=Download CSV")
+    (row,) = [
+        row
+        for row in csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+        if row["claim"] == "Paying"
+    ]
+    assert (row["payee"], row["amount"]) == ("0722", "600.00")
+    page.fill("[name=reference]", row["reference"])
+    page.click("text=Mark it as returned")
+    expect(page.get_by_label("Payment").locator(".tag")).to_have_text("due")
+
+
+def test_a_second_cause_and_the_date_of_the_loss_are_stored(desk, page_of):
+    arrive(desk, "Causes", {"two-causes": ["drought"]})
+    page = page_of("one")
+    page.goto("/?region=Causes")
+    press(page, "n")
+    page.keyboard.press("d")
+    page.click("text=More causes")
+    for name, text in {
+        "cause": "drought",
+        "extent": "30",
+        "cause2": "weeds",
+        "extent2": "20",
+        "loss_date": "2026-04-01",
+    }.items():
+        page.fill(f"[name={name}]", text)
+    press(page, "Enter")
+    assert "drought, extent 30%, and by weeds, extent 20%, on 2026-04-01" in desk.run("explain", "two-causes")

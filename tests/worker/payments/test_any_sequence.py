@@ -69,7 +69,9 @@ class World:
         return self.office.do(fetch_all, ClaimRow, sa.select(claims).order_by(claims.c.id))
 
     def claim(self, *states):
-        return self.pick(one for one in self.claims() if not states or {one.status, one.payment} & set(states))
+        return self.pick(
+            one for one in self.claims() if not states or {one.status, one.reason, one.payment} & set(states)
+        )
 
     def content(self):
         return f"{self.pick(['dry', 'dry', 'fine'])} {next(self.serial)}"
@@ -131,7 +133,7 @@ class World:
         self.office.do(correct_claim, self.claim().id, Correction(**values), "boss")
 
     def answer(self):
-        claim = self.claim("in_review")
+        claim = self.claim("in_review", "later_photos")
         found = {"finding": self.pick(["damaged"] * 5 + ["healthy"]), "extent": self.pick([0, 10, 25, 40, 40, 80])}
         given = NewAssessment(evidence=claim.evidence, cause=self.pick([*PERILS, *["drought"] * 4]), **found)
         self.office.do(assessing.assess, self.pick(self.people), claim.id, given)
@@ -206,7 +208,7 @@ class World:
         self.check_no_picture_backs_two_payments()
         self.check_nothing_is_lost()
         assert {number: self.batch(number) for number in self.batches} == self.batches
-        for claim in (claim for claim in self.claims() if claim.status == "assessed"):
+        for claim in (claim for claim in self.claims() if claim.assessment_id):
             assert self.balance(claim) == 0 or claim.payment == "due" or claim.why_unpaid, claim
 
     def check_no_picture_backs_two_payments(self):
