@@ -50,7 +50,7 @@ app.conf.update(
     worker_cancel_long_running_tasks_on_connection_loss=True,
     worker_send_task_events=True,
     worker_redirect_stdouts=False,
-    beat_scheduler="celery.beat:Scheduler",
+    beat_scheduler="worker.beat:Sender",
     beat_schedule=beat_schedule(process),
 )
 register_tasks(app, process)
@@ -64,8 +64,6 @@ def _set_up_logging(loglevel: int, logfile: str | None, **_: Any) -> None:
 def _start_beat(**_: Any) -> None:
     with _ending_on_error():
         check_broker(settings)
-    # Beat reads no result, and would otherwise hold a subscription to each.
-    app.conf.result_backend = None
 
 
 def _start_worker(**_: Any) -> None:

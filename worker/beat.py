@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from celery.beat import Scheduler
 from celery.schedules import schedstate, schedule
 
 from schemas.errors import CropclaimError
@@ -18,6 +19,14 @@ log = logging.getLogger(__name__)
 # Beat keeps no file, and sends everything when it starts. The ledger says what is really due.
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 ASK_SECONDS = 5
+
+
+class Sender(Scheduler):  # type: ignore[misc]
+    """A scheduler that only sends. Celery's own would subscribe to each task's result, and never read one."""
+
+    def setup_schedule(self) -> None:
+        self.app.conf.update(result_backend=None, result_expires=None)
+        super().setup_schedule()
 
 
 class WhenDue(schedule):  # type: ignore[misc]

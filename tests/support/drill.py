@@ -120,4 +120,5 @@ class Drill:
         assert count("review_queue WHERE ready") == count("claims")
         assert count("tau_versions") == 1, "two beats must not recalibrate twice"
         assert [one.log.read_text()[-2000:] for one in (*self.workers, *self.beats) if one.poll() is not None] == []
+        assert not any("result store" in beat.log.read_text() for beat in self.beats), "beat must await no result"
         assert "2 nodes online" in self.product.run("celery", "inspect", "ping", "--timeout", 3)
