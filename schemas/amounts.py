@@ -1,8 +1,10 @@
 """Reads amounts of money as people write them, without guessing what a point or a comma means."""
 
 import re
+import unicodedata
 from decimal import ROUND_HALF_UP, Decimal
 
+from schemas.labels import name_key
 from schemas.limits import LARGEST_AMOUNT
 
 CENT = Decimal("0.01")
@@ -19,7 +21,7 @@ def to_cents(amount: Decimal) -> Decimal:
 
 def parse_amount(text: str) -> Decimal:
     """The amount in a text such as "KES 12,500.50" or "12 500,50". Raises ValueError with what is wrong."""
-    found = AMOUNT.fullmatch(text.strip())
+    found = AMOUNT.fullmatch(unicodedata.normalize("NFKC", text).strip())
     if not found or not UNIT.fullmatch(found[2]) or len(text) > 40:
         raise ValueError("it is not an amount. Write it as 12500.50")
     digits = re.sub(r"['\s](?=\d{3})", "", found[1])
@@ -42,7 +44,7 @@ def currency_in(text: str) -> str | None:
 
 
 def currency_code(text: str) -> str:
-    return text.strip().upper()
+    return name_key(text).rstrip(".").upper()
 
 
 def money(amount: Decimal | None, currency: str | None) -> str:

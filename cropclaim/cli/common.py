@@ -52,10 +52,10 @@ def connect(service: bool = False) -> tuple["Database", "Settings"]:
 
 def connect_settled() -> tuple["Database", "Settings"]:
     """Connects, and first does what the settling job would, since no worker may be running."""
-    from worker.claims.refresh import refresh_due
+    from worker.claims.refresh import catch_up
 
     db, settings = connect()
-    refresh_due(db)
+    catch_up(db)
     return db, settings
 
 

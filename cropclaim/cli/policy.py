@@ -25,13 +25,13 @@ def show(as_json: AsJson = False) -> None:
 def set_(changes: Annotated[list[str], typer.Argument(metavar="RULE=VALUE...")], as_json: AsJson = False) -> None:
     """Change rules, such as quiet_days=10 uncovered_perils=weeds,animals seasons=LR2026:2026-03-01:2026-08-31."""
     from schemas.terms import Terms
-    from worker.claims.refresh import refresh_due
+    from worker.claims.refresh import catch_up
     from worker.policy.programme import change_policy
     from worker.policy.terms import terms_versions
 
     db, _ = connect()
     db.transact(lambda connection: change_policy(connection, pairs(changes), author()))
-    refresh_due(db)
+    catch_up(db)
     show(as_json)
     with db.read() as connection:
         seasons = dict.fromkeys(version.season or '""' for version in terms_versions(connection))

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -35,6 +36,10 @@ log = logging.getLogger(__name__)
 
 LARGE_CLAIM, LARGE_CLAIM_PAUSE = 500, timedelta(seconds=30)
 CLAIMS_A_TRANSACTION = 500
+
+
+class BrokenClaim(CropclaimError):
+    pass
 
 
 def refresh_claims(connection: Connection, ids: Collection[int]) -> None:
@@ -73,8 +78,14 @@ def refresh_due(db: Database) -> int:
         if not try_refresh(db, ids):
             broken += [claim_id for claim_id in ids if not try_refresh(db, [claim_id])]
     if broken:
-        raise CropclaimError(f"The status of claim #{broken[0]} cannot be worked out. The worker's log says why.")
+        raise BrokenClaim(f"The status of claim #{broken[0]} cannot be worked out. The worker's log says why.")
     return len(due)
+
+
+def catch_up(db: Database) -> None:
+    """Does the settling job's work before a report or a batch. A broken claim is left for that job's alert."""
+    with suppress(BrokenClaim):
+        refresh_due(db)
 
 
 def try_refresh(db: Database, ids: Sequence[int]) -> bool:

@@ -28,6 +28,8 @@ def open_retakes(context: ClaimContext, state: ClaimState) -> list[Retake]:
         return last_received is None or last_received <= asked_at
 
     retakes = [Retake("", "")] if state.reason == Reason.RETAKE_ASKED else []
+    if context.claim.loss_reported and not context.photos and not context.claim.merged_into:
+        retakes.append(Retake("", "A loss was reported, and no photo has arrived."))
     name_of = {photo.id: posixpath.basename(photo.key) for photo in context.photos}
     for answer in (answer for answer in context.by_people[-1:] if is_open(answer.at)):
         marked = (photo_id for photo_id, label in answer.photo_labels.items() if label.finding == Finding.RETAKE)

@@ -75,7 +75,11 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     is_first = task in (Task.REVIEW, Task.AUDIT) and not context.facts.answers and answer.finding in CONCLUSIVE
     drawn = is_first and audit_draw.chance.random() < context.rules.policy.second_opinion_share
     blind = context.audit_pending and not has_seen_model(connection, user, claim_id)
-    could_not_be_blind = context.audit_pending and not blind and not queue.anyone_is_blind(connection, claim_id)
+    # The audit of an assessed claim goes to someone who is not blind only as a last resort.
+    is_last_resort = context.claim.status == ClaimStatus.ASSESSED
+    could_not_be_blind = (
+        context.audit_pending and not blind and (is_last_resort or not queue.anyone_is_blind(connection, claim_id))
+    )
     stored = assessments.insert().values(
         claim_id=claim_id,
         user_id=user.id,

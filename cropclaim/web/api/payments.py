@@ -19,7 +19,7 @@ from schemas.payments import (
 )
 from schemas.review import Account, Name
 from worker.claims.queries import load_claim
-from worker.claims.refresh import refresh_due
+from worker.claims.refresh import catch_up
 from worker.db.database import Database
 from worker.payments import batches, decisions, terms
 from worker.payments.preview import preview_batch
@@ -32,7 +32,7 @@ router = APIRouter(prefix="/api", tags=["payments"])
 @router.get("/payment-batches/next")
 def preview(db: Db, user: Inspector) -> BatchPreview:
     """A dry run: the totals of the batch that the caller would make now, and why each held claim is held."""
-    refresh_due(db)
+    catch_up(db)
     with db.read() as connection:
         return preview_batch(connection, user.name)
 
@@ -40,7 +40,7 @@ def preview(db: Db, user: Inspector) -> BatchPreview:
 @router.post("/payment-batches", status_code=201)
 def make_batch(db: Db, user: Supervisor, key: Key = None) -> NewBatch:
     """Puts every claim that is due in a new batch. `batch` is null if none is."""
-    refresh_due(db)
+    catch_up(db)
     return idempotently(
         db, user, key, "payment batch", NewBatch, lambda connection: batches.make_batch(connection, user.name)
     )

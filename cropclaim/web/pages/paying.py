@@ -10,7 +10,7 @@ from schemas.payments import CauseMapping, Given
 from schemas.perils import Peril
 from schemas.review import Name, Note
 from schemas.terms import Terms
-from worker.claims.refresh import refresh_due
+from worker.claims.refresh import catch_up
 from worker.payments import batches, decisions, terms
 from worker.payments.preview import preview_batch
 from worker.policy.programme import as_text
@@ -22,7 +22,7 @@ Suffix = Literal["csv", "xlsx"]
 
 @router.get("/payments")
 def payments_page(request: Request, db: Db, user: Inspector, made: int | None = None) -> Response:
-    refresh_due(db)
+    catch_up(db)
     with db.read() as connection:
         preview, earlier = preview_batch(connection, user.name), batches.list_batches(connection)
     return render(request, "payments.html", preview=preview, batches=earlier, perils=list(Peril), made=made)
@@ -30,7 +30,7 @@ def payments_page(request: Request, db: Db, user: Inspector, made: int | None = 
 
 @router.post("/payments")
 def make_batch(db: Db, user: Supervisor) -> Response:
-    refresh_due(db)
+    catch_up(db)
     made = db.transact(lambda connection: batches.make_batch(connection, user.name))
     return go_to(f"/payments?made={made.batch}" if made.batch else "/payments")
 

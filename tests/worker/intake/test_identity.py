@@ -46,6 +46,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [None, listing("0017,"), listing("0017,LR26")], ids=["folder", "no season", "listed"])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_paid_claim_stays_one_claim_and_is_not_paid_again(office, first, change):

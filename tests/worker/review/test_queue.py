@@ -86,3 +86,16 @@ def test_an_audit_and_an_appeal_can_be_taken_when_everyone_has_seen_the_plot(led
     assert ledger.next(boss) is None
     ledger.do(appeal, agronomist, 1, "Too little.")
     assert (ledger.next(agronomist), ledger.next(boss)) == (None, 1)
+
+
+def test_a_late_audit_that_waits_for_an_idle_account_ends_with_a_supervisor(ledger, later):
+    boss, _ = ledger.user("boss", Role.SUPERVISOR), ledger.user("idle")
+    ledger.add({"c/1.jpg": 0.9})
+    view_claim(ledger.db, boss, 1)
+    ledger.answer(boss, "c", "healthy")
+    ledger.policy(audit_share=1, quiet_days=0)
+    refresh_due(ledger.db)
+    assert ledger.next(boss) is None
+    later(days=8)
+    ledger.answer(boss, "c", "healthy")
+    assert ledger.next(boss) is None
