@@ -16,6 +16,8 @@ def checked(kind: type[M], given: Mapping[str, Any]) -> M:
     except ValidationError as error:
         first = error.errors()[0]
         why = first["msg"].removeprefix("Value error, ")
+        if first["type"].startswith("date_"):
+            why = "write the date as 2026-04-14"
         if first["type"] == "extra_forbidden":
             why = f"there is no such field. Choose from: {', '.join(kind.model_fields)}"
         raise BadInput(f"{first['loc'][0]}: {why}." if first["loc"] else f"{why}.") from None

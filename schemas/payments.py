@@ -4,9 +4,9 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from schemas.amounts import currency_code, parse_amount
+from schemas.amounts import currency_code, currency_in, parse_amount
 from schemas.labels import PaymentDecision, PaymentState, Ruling
 from schemas.perils import Peril, peril_named
 from schemas.review import Name, Note, Request, RowId
@@ -20,6 +20,15 @@ def _amount(written: Any) -> Decimal:
 Amount = Annotated[Decimal, BeforeValidator(_amount)]
 Currency = Annotated[Name, AfterValidator(currency_code)]
 Given = Annotated[Name, Field(min_length=1)]
+
+
+def with_currency_of_amount(given: Any) -> Any:
+    """Gives fields the currency that stands in their sum insured, as in "KES 500"."""
+    if not isinstance(given, dict) or not (beside := currency_in(str(given.get("sum_insured") or ""))):
+        return given
+    if currency_code(str(given.get("currency") or beside)) != beside:
+        raise ValueError(f"the currency is {given['currency']}, and the sum insured is in {beside}")
+    return given | {"currency": beside}
 
 
 class ClaimAttributes(Request):
@@ -37,6 +46,8 @@ class ClaimAttributes(Request):
     insured_crop: Name | None = None
     region: Name | None = None
     submitter: Name | None = None
+
+    _currency = model_validator(mode="before")(with_currency_of_amount)
 
 
 class Enrolment(ClaimAttributes):

@@ -12,7 +12,9 @@ from more_itertools import map_reduce
 from schemas.certificates import Group
 from schemas.labels import Outcome
 from schemas.policy import Policy
-from worker.calibration.issuing import Audit, Restart, contradictions, issue
+from worker.calibration.contradicting import contradictions
+from worker.calibration.evidence import Audit, Restart
+from worker.calibration.issuing import issue
 from worker.claims.series import audit_score
 from worker.claims.suggestion import ScoredPhoto
 from worker.policy.rules import CLEARING, ActiveRules

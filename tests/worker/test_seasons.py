@@ -3,12 +3,12 @@ import pytest
 from tests.support.live_season import LiveSeason
 from tests.support.pictures import plot
 from tests.support.seasons import Programme, with_auc
-from worker.calibration import issuing
+from worker.calibration import evidence
 
 
 @pytest.mark.slow
 def test_a_small_season_is_certified_early_and_the_rest_is_cleared(product, monkeypatch):
-    monkeypatch.setattr(issuing, "DAMAGED_AUDITS_WANTED", 60)
+    monkeypatch.setattr(evidence, "DAMAGED_AUDITS_WANTED", 60)
     product.run("policy", "set", "audit_share=0.6", "refit_claims=10")
     (season,) = Programme(product, 600, with_auc(0.999)).run(seasons=1)
     assert (season["paid_wrongly"], season["stuck"]) == (0, 0) and season["damaged_reached"] >= 0.95

@@ -14,8 +14,9 @@ from schemas.tables.claims import claims
 from schemas.tables.governance import shadow_decisions
 from schemas.tables.ledger import decisions
 from worker.calibration.audits import bundles_compared, load_audits
+from worker.calibration.evidence import Audit
 from worker.calibration.hours import share_reviewed
-from worker.calibration.issuing import Audit, issue
+from worker.calibration.issuing import issue
 from worker.calibration.versions import load_restarts
 from worker.db.database import count
 from worker.db.photo_queries import is_usable

@@ -17,7 +17,7 @@ from schemas.tables.claims import assessments, claims
 from schemas.tables.governance import audit_releases, audits, bundle_changes, bundles, shadow_decisions
 from schemas.tables.ledger import decisions, photos
 from schemas.terms import Terms
-from worker.calibration.issuing import Audit
+from worker.calibration.evidence import Audit
 from worker.claims.queries import NOT_RETRACTED, audit_answers
 from worker.claims.records import best_day
 from worker.claims.series import audit_score

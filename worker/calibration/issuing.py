@@ -1,114 +1,22 @@
-"""Turns audits into certificates, and finds the certificates that later audits contradict. No I/O."""
+"""Turns audits into certificates. No I/O."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from schemas.certificates import Certificate, Group, TauVersion, overlap
+from schemas.certificates import Certificate, Group, TauVersion
 from schemas.policy import Policy
 from worker.calibration import rule
+from worker.calibration.evidence import DAMAGED_AUDITS_WANTED, Audit, Evidence, Restart, evidence_by_group
 from worker.claims.series import HIGHEST_TAU
 from worker.inference.readout import log_odds
 from worker.policy.rules import CLEARING, FAST_TRACK, ActiveRules, perils_key
 
-# How long recalibration waits for an audit before it goes on and assumes the worst of it.
-GRACE = timedelta(days=14)
-DAMAGED_AUDITS_WANTED = 240
-# How many audits may still be open in a sample, and how much larger that must make it.
-FEW_OPEN, OPEN_SHARE, ENOUGH_OF_THEM = 3, 0.01, 0.8
-GROWTH = 1.25
 # Smaller groups than this do not keep the audit share up for everyone.
 GROUP_THAT_MATTERS = 0.05
-FALSE_ALARMS_A_YEAR = 0.05
-
-
-class Audit(NamedTuple):
-    id: int
-    drawn_at: datetime
-    share: float
-    # With its region, whatever the policy groups by.
-    group: Group
-    # As `series.audit_score` gives it, on the photos that its answer covers.
-    score: float
-    damaged: bool | None  # None until it is answered blind.
-    answered_at: datetime | None = None
-    covered_score: float = 0
-    covered: bool = False
-    # None where `covered_score` is another bundle's, or of other photos.
-    uncovered_perils: str | None = ""
-    # The Expert's confidence in its cause, and whether the agronomist agreed.
-    named: tuple[float, bool] | None = None
-    # Its worst photo's score.
-    highest: float = 0
-    claim_id: int = 0
-    # It will get no blind answer, since everybody had seen the model's.
-    ended: bool = False
-    released: bool = False
-
-
-class Contradiction(NamedTuple):
-    version_id: int
-    group: str
-    track: str
-    audit_id: int
-
-
-class Restart(NamedTuple):
-    """A revocation. Audits that were answered before it describe a world that has since changed."""
-
-    group: str
-    track: str
-    version_id: int
-    at: datetime
-
-
-class Evidence(NamedTuple):
-    """One group's audits: the fair sample that counts, and those that were drawn after it."""
-
-    sample: Sequence[Audit]
-    later: Sequence[Audit]
-
-    @property
-    def damaged(self) -> int:
-        return sum(bool(audit.damaged) for audit in self.sample)
-
-
-def complete_draws(audits: Sequence[Audit], now: datetime) -> Sequence[Audit]:
-    """The first audits in order of draw, as far as all of them, or all but a few, have been answered.
-
-    Those that happen to finish early are no random sample. Each open one among these counts as a possible miss, so
-    they are taken in only where that gains many answers.
-    """
-    waiting, all_answered, nearly_all = 0, 0, 0
-    for number, audit in enumerate(audits, 1):
-        if audit.damaged is None and not audit.ended and now < audit.drawn_at + GRACE:
-            waiting += 1
-        elif not waiting:
-            all_answered = nearly_all = number
-        elif waiting <= max(FEW_OPEN, OPEN_SHARE * number):
-            nearly_all = number
-    return audits[: all_answered if all_answered >= ENOUGH_OF_THEM * nearly_all else nearly_all]
-
-
-def evidence_by_group(
-    audits: Sequence[Audit], rules: ActiveRules, restarts: Sequence[Restart], track: str = CLEARING
-) -> dict[Group, Evidence]:
-    """`audits` are those of the window, in order of draw."""
-    found = {}
-    for group, drawn in sorted(by_group(audits, rules.policy.groups == "crop_and_region").items()):
-        restart = max(
-            (one.at for one in restarts if one.track == track and overlap(one.group, str(group))), default=None
-        )
-        valid = [audit for audit in drawn if not (restart and audit.answered_at and audit.answered_at <= restart)]
-        sample = complete_draws([audit for audit in valid if not audit.released], rules.now)
-        counted = {audit.id for audit in sample}
-        found[group] = Evidence(sample, [audit for audit in valid if audit.id not in counted])
-    return found
 
 
 def issue(
@@ -150,54 +58,6 @@ def issue(
     )
 
 
-def has_new_evidence(evidence: Mapping[Group, Evidence], rules: ActiveRules) -> bool:
-    """Whether a recalibration should not wait for its schedule.
-
-    Every look at the same audits is one more chance of a lucky tau. So a group gets its look only once it has all the
-    answers that it will get, or all that it needs.
-    """
-    version, policy = rules.version, rules.policy
-    counted = {one.group: one.damaged for one in version.certificates} if version and not rules.lapsed else {}
-    fewest = rule.least_trials(policy.recall_floor, 1 - policy.confidence)
-    for group, own in evidence.items():
-        before = counted.get(group, 0)
-        has_grown = own.damaged >= (fewest if before < fewest else GROWTH * before)
-        awaits_answers = any(audit.damaged is None and not audit.released for audit in own.later)
-        if has_grown and (not awaits_answers or _has_enough(own, rules.now)):
-            return True
-    return False
-
-
-def audits_not_needed(evidence: Mapping[Group, Evidence], version: TauVersion) -> list[Audit]:
-    """The audits that come after a certified group's sample, where its latest draws have given it enough."""
-    certified = [evidence[one.group] for one in version.certificates if one.tau is not None]
-    surplus = [audit for own in certified if _has_enough(own, version.created_at) for audit in own.later]
-    return [audit for audit in surplus if not audit.released]
-
-
-def contradictions(
-    versions: Sequence[TauVersion], audits: Sequence[Audit], rules: ActiveRules, restarts: Sequence[Restart]
-) -> list[Contradiction]:
-    """For each group and track, the oldest of `versions` (given oldest first) that the answers since disprove."""
-    answered = [audit for audit in audits if audit.answered_at]
-    grouped = {by_region: by_group(answered, by_region) for by_region in {version.by_region for version in versions}}
-    versions_a_year = min(365, max(1, 365 * 86400 / rules.policy.recalibrate_seconds))
-    found: dict[tuple[str, str], Contradiction] = {}
-    for version in (version for version in versions if version.copy_of is None):
-        promises = [(c, track) for c in version.certificates for track in (CLEARING, FAST_TRACK) if _promises(c, track)]
-        for certificate, track in promises:
-            key = (str(certificate.group), track)
-            if key in found or any((one.group, one.track) == key and version.id <= one.version_id for one in restarts):
-                continue
-            own = grouped[version.by_region][certificate.group]
-            fresh = [audit for audit in own if audit.answered_at and audit.answered_at > version.created_at]
-            trials, allowed = _trials(version, certificate, track, fresh)
-            risk = FALSE_ALARMS_A_YEAR / (versions_a_year * len(promises))
-            if (position := rule.contradicted_at((error for _, error in trials), allowed, risk)) is not None:
-                found[key] = Contradiction(version.id, *key, trials[position][0])
-    return list(found.values())
-
-
 def estimates(audits: Sequence[Audit], tau: float) -> dict[str, float]:
     """The share of claims that `tau` routes, and the share of the rest that are damaged."""
     answered = [audit for audit in audits if audit.damaged is not None]
@@ -206,36 +66,6 @@ def estimates(audits: Sequence[Audit], tau: float) -> dict[str, float]:
         "expert_load": sum(audit.score >= tau for audit in audits) / max(1, len(audits)),
         "damaged_among_cleared": rule.damaged_among_cleared(scores, damaged, tau),
     }
-
-
-def _promises(certificate: Certificate, track: str) -> bool:
-    return (certificate.tau if track == CLEARING else certificate.fast_track) is not None
-
-
-def _trials(
-    version: TauVersion, certificate: Certificate, track: str, fresh: Sequence[Audit]
-) -> tuple[list[tuple[int, bool]], float]:
-    """Each audit that tests the promise, with whether it was an error; and the error rate that was promised."""
-    if track == CLEARING:
-        tau, damaged = certificate.tau or 0, [audit for audit in fresh if audit.damaged]
-        misses = [(audit.id, (audit.score if version.scores_series else audit.highest) < tau) for audit in damaged]
-        return misses, 1 - version.recall_floor
-    alike = (audit for audit in fresh if audit.uncovered_perils == perils_key(version.uncovered_perils))
-    confirmed = [(a.id, not a.covered) for a in alike if a.covered_score > (certificate.fast_track or 0)]
-    return confirmed, 1 - version.fast_track_precision
-
-
-def _has_enough(evidence: Evidence, now: datetime) -> bool:
-    return (
-        sum(bool(audit.damaged) for audit in evidence.sample if now < audit.drawn_at + GRACE) >= DAMAGED_AUDITS_WANTED
-    )
-
-
-def by_group(audits: Iterable[Audit], by_region: bool) -> dict[Group, list[Audit]]:
-    groups = defaultdict(list)
-    for audit in audits:
-        groups[audit.group if by_region else audit.group._replace(region="")].append(audit)
-    return groups
 
 
 def _certificate(

@@ -13,8 +13,8 @@ from schemas.policy import Policy
 from schemas.reports import GroupOverview, TauOverview
 from schemas.tables.claims import assessments, claim_events
 from worker.calibration.audits import load_audits
+from worker.calibration.evidence import evidence_by_group
 from worker.calibration.hours import review_load
-from worker.calibration.issuing import evidence_by_group
 from worker.calibration.planning import plan
 from worker.calibration.rule import least_trials
 from worker.calibration.versions import load_restarts

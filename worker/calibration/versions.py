@@ -16,7 +16,8 @@ from schemas.tables.governance import audit_releases, revocations, tau_versions
 from worker import clock
 from worker.calibration import issuing
 from worker.calibration.audits import bundles_compared, load_audits
-from worker.calibration.issuing import Restart
+from worker.calibration.contradicting import Contradiction, contradictions
+from worker.calibration.evidence import Restart, audits_not_needed, by_group, evidence_by_group, has_new_evidence
 from worker.claims.queries import load_claim
 from worker.claims.refresh import refresh_due
 from worker.db.activity import log_activity
@@ -41,7 +42,7 @@ def recalibrate(db: Database, author: str) -> TauVersion:
         found = load_audits(connection, rules, bundle := rules.bundle or "")
         version = issuing.issue(found, rules, restarts, author, bundles_compared(connection, rules, bundle, found))
         version = _store(connection, version, "recalibrate")
-        surplus = issuing.audits_not_needed(issuing.evidence_by_group(found, rules, restarts), version)
+        surplus = audits_not_needed(evidence_by_group(found, rules, restarts), version)
         insert_each(connection, audit_releases, [{"claim_id": audit.claim_id, "at": rules.now} for audit in surplus])
         mark_due(connection, in_values(connection, claims.c.id, [audit.claim_id for audit in surplus]))
     if any(certificate.tau or certificate.fast_track for certificate in version.certificates):
@@ -54,15 +55,15 @@ def recalibrate_on_new_evidence(db: Database) -> bool:
     """Recalibrates ahead of the schedule if a group's audits are in, and says whether it did."""
     with db.read() as connection:
         rules = active_rules(connection)
-        evidence = issuing.evidence_by_group(
+        evidence = evidence_by_group(
             load_audits(connection, rules, rules.bundle or ""), rules, load_restarts(connection)
         )
-    if is_due := issuing.has_new_evidence(evidence, rules):
+    if is_due := has_new_evidence(evidence, rules):
         recalibrate(db, "schedule")
     return is_due
 
 
-def revoke_contradicted(db: Database) -> list[issuing.Contradiction]:
+def revoke_contradicted(db: Database) -> list[Contradiction]:
     """Stops the machine settling claims of a contradicted group, and sends those that it settled back to people.
 
     Each certificate is tested as it was issued, whichever bundle and groups apply now.
@@ -77,7 +78,7 @@ def revoke_contradicted(db: Database) -> list[issuing.Contradiction]:
         found = [
             contradiction
             for bundle, own in map_reduce(promising, lambda version: version.bundle).items()
-            for contradiction in issuing.contradictions(own, load_audits(connection, rules, bundle), rules, restarts)
+            for contradiction in contradictions(own, load_audits(connection, rules, bundle), rules, restarts)
         ]
     for contradiction in found:
         db.transact(partial(_revoke, contradiction=contradiction))
@@ -92,7 +93,7 @@ def load_restarts(connection: Connection) -> list[Restart]:
     return list(map(Restart._make, connection.execute(latest.group_by(*keys))))
 
 
-def _revoke(connection: Connection, contradiction: issuing.Contradiction) -> None:
+def _revoke(connection: Connection, contradiction: Contradiction) -> None:
     # Waits for every batch that is settling claims under these versions, so that none is missed below.
     lock(connection, TAU_LOCK)
     version_id, group, track, audit_id = contradiction
@@ -180,9 +181,9 @@ def _copy_with(
     changes["earlier_ceilings"] = [*base.earlier_ceilings, base.ceiling] if earlier is None else earlier
     version = base.model_copy(update=changes)
     evidence = [a for a in load_audits(connection, rules, base.bundle) if base.first_audit <= a.id <= base.last_audit]
-    by_group = issuing.by_group([audit for audit in evidence if not audit.released], base.by_region)
+    of_group = by_group([audit for audit in evidence if not audit.released], base.by_region)
     certificates = [
-        c if (tau := version.tau_of(c)) is None else c.model_copy(update=issuing.estimates(by_group[c.group], tau))
+        c if (tau := version.tau_of(c)) is None else c.model_copy(update=issuing.estimates(of_group[c.group], tau))
         for c in base.certificates
     ]
     version = _store(connection, version.model_copy(update={"certificates": certificates}), "tau set")

@@ -76,9 +76,9 @@ class ClaimContext(ClaimPhotos):
             stands_alone=self.claim.tie == GroupedBy.ALONE,
             cover_runs=self.cover_runs,
             quiet=self.rules.now >= self.quiet_at,
-            too_little_evidence=self._too_little_evidence(),
+            too_little_evidence=self.too_little_evidence(),
             unknown_to_model=series.unknown_to_model(self.in_order),
-            warning=self.cover_runs and self._warns(),
+            warning=self.cover_runs and self.warns(),
             reviews_warnings=self.rules.policy.review_warnings,
             declared_complete=self.claim.declared_complete,
             score=self.score,
@@ -121,7 +121,7 @@ class ClaimContext(ClaimPhotos):
         was_regrouped = any(relation.linked_at and relation.linked_at > answer.at for relation in self.relations)
         is_reported_anew = self.claim.loss_reported not in (None, answer.loss_reported)
         return SinceAnswer(
-            undermined=has_changed and (was_regrouped or self._evidence_of(seen) != answer.evidence),
+            undermined=has_changed and (was_regrouped or self.evidence_of(seen) != answer.evidence),
             later_photos=has_changed,
             usable_photo=any(photo.id not in seen_ids for photo in self.scored),
             new_damage=has_changed and self._shows_more_than(answer),

@@ -142,7 +142,7 @@ class ClaimPhotos:
     @cached_property
     def evidence(self) -> str:
         """A hash of the photos and flags. An answer is given on it."""
-        return self._evidence_of(self.photos)
+        return self.evidence_of(self.photos)
 
     @cached_property
     def quiet_at(self) -> datetime:
@@ -167,12 +167,12 @@ class ClaimPhotos:
     def _row_of_photo(self) -> dict[int | None, ListedRow]:
         return {row.photo_id: row for row in self.manifest_rows}
 
-    def _evidence_of(self, photos: Sequence[ClaimPhoto]) -> str:
+    def evidence_of(self, photos: Sequence[ClaimPhoto]) -> str:
         contents = sorted({photo.sha256 or str(photo.id) for photo in photos})
         flags = sorted({flag for photo in photos for flag in self.flags.get(photo.id, ())})
         return hashlib.sha256(" ".join([*contents, *flags]).encode()).hexdigest()[:24]
 
-    def _too_little_evidence(self) -> Reason | None:
+    def too_little_evidence(self) -> Reason | None:
         blurred = sum(photo.state == PhotoState.DECIDED and not photo.is_usable for photo in self.photos)
         if blurred > series.MOST_UNJUDGED * len(self.photos):
             return Reason.SOME_UNUSABLE
@@ -185,8 +185,8 @@ class ClaimPhotos:
             else Reason.TOO_LITTLE_EVIDENCE
         )
 
-    def _warns(self) -> bool:
-        """Whether the model sees damage that has lasted, or that has only just come."""
+    def warns(self) -> bool:
+        """Whether the model finds the plot likelier damaged than not."""
         if not any(photo.outcome != Outcome.UNRECOGNISED for photo in self.scored):
             return False
         return (self.score or 0) >= series.HIGHEST_TAU

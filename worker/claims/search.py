@@ -11,6 +11,7 @@ from schemas.reasons import Reason
 from schemas.rows import ClaimRow
 from schemas.tables.claims import claim_changes, claims
 from schemas.tables.ledger import photos
+from worker.claims.identity import zero_variants
 from worker.db.database import starts_with
 from worker.db.rows import fetch_all
 from worker.storage.names import file_name
@@ -19,10 +20,11 @@ NUMBER = re.compile(r"#(\d{1,18})")
 
 
 def claim_named(connection: Connection, name: str) -> int:
-    """The claim that a person means: by its number, its name, or failing those a name that it had before."""
+    """The claim that a person means: by number, name, a name that it had before, or its name without zeros."""
     number = NUMBER.fullmatch(name.strip())
     renamed = sa.select(claim_changes.c.claim_id).where(claim_changes.c.field == "name", claim_changes.c.old == name)
     ways = [claims.c.name == name, claims.c.search_name == name_key(name), claims.c.id.in_(renamed)]
+    ways.append(claims.c.search_name.in_(zero_variants(name)))
     if number:
         ways.insert(0, claims.c.id == int(number[1]))
     for this in ways:

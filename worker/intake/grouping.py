@@ -32,7 +32,13 @@ AUTHOR = "intake"
 
 
 def new_claim(key: str, name: str, source: Source, tie: GroupedBy, plot: str | None = None) -> dict[str, Any]:
-    made = {"key": key, "name": name, "source": str(source), "tie": tie.value, "created_at": clock.now()}
+    made = {
+        "key": key,
+        "name": name,
+        "source": str(source) if source.bucket else "",
+        "tie": tie.value,
+        "created_at": clock.now(),
+    }
     return made | search_columns(name, plot)
 
 

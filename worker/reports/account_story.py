@@ -31,9 +31,11 @@ def account_in_words(claim: ClaimRow) -> str:
         "due": claim.due if claim.payment == PaymentState.DUE else None,
     }
     known = ", ".join(
-        f"{name} {money(amount, claim.currency)}" for name, amount in figures.items() if amount is not None
+        f"{name} {money(amount, claim.currency)}"
+        for name, amount in figures.items()
+        if amount or (amount == 0 and name == "owed")
     )
-    if not known and claim.payment in (PaymentState.DUE, PaymentState.PAID):
+    if claim.sum_insured is None and claim.payment in (PaymentState.DUE, PaymentState.PAID):
         known = "no sum insured is known, so it has no amount"
     return (
         f"Payment: {claim.payment.replace('_', ' ')}{f' ({known})' if known else ''}. {claim.why_unpaid or ''}".strip()

@@ -4,7 +4,7 @@ from datetime import date
 from typing import Literal
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -13,7 +13,7 @@ from cropclaim.web.guard import EVENTS, UPLOADS
 from schemas import limits
 from schemas.checking import checked
 from schemas.errors import BadInput
-from schemas.payments import Amount, Currency
+from schemas.payments import Amount, Currency, with_currency_of_amount
 from schemas.responses import EventReceipt, UploadReceipt
 from schemas.review import Name
 from worker.auth.roles import Right
@@ -42,6 +42,8 @@ class UploadFields(BaseModel):
     submitter: Name = ""
     complete: bool = Field(False, description="No more photos will come for this claim.")
     date_order: Literal["dmy", "mdy"] | None = None
+
+    _currency = model_validator(mode="before")(with_currency_of_amount)
 
     def listed_claim(self) -> ListedClaim | None:
         fields = self.model_dump(exclude={"claim", "season", "complete", "date_order"}, exclude_defaults=True)

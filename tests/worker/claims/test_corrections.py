@@ -47,3 +47,8 @@ def test_a_payee_changed_by_an_agronomists_upload_waits_for_a_supervisor(office)
     office.upload({"1.jpg": "dry 1"}, claim="A", sender=Sender("agronomist", may_pay=False), payee="0799")
     assert office.pay() == {}
     assert office.claim("A").why_unpaid == "Held: An upload changed its payee."
+
+
+def test_a_currency_beside_the_amount_is_kept(office):
+    correct(office, sum_insured="KES 2,000")
+    assert (office.claim("A").due, office.claim("A").currency) == (800, "KES")
