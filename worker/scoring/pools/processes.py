@@ -45,6 +45,9 @@ class Pool(ProcessPoolExecutor):
         # ProcessPoolExecutor has no public way to stop a hung process before Python 3.14.
         for process in list((self._processes or {}).values()):
             process.kill()
+        # One may have died in the middle of an answer. While our end is open too, shutdown would await the rest.
+        if self._result_queue:
+            self._result_queue._writer.close()  # type: ignore[attr-defined]
         self.shutdown(cancel_futures=True)
 
 
