@@ -7,9 +7,11 @@ import shutil
 import statistics
 import time
 import tracemalloc
+from functools import partial
+from timeit import timeit
 from unittest.mock import patch
 
-from benchmarks.bench import cost, cpu_seconds, seconds
+from benchmarks.bench import cost, cpu_seconds, p95_ms, seconds
 from benchmarks.scoring import decided_rate
 from benchmarks.seeding import seed_ledger
 from tests.support.ledger import Ledger
@@ -117,9 +119,7 @@ def namesakes(bench):
         for earlier in (100, 8000, 24_000):
             for number in range(product.count("photos"), earlier):
                 upload(number)
-            found[earlier] = {
-                "median_ms": round(1000 * statistics.median(seconds(upload, earlier + i) for i in range(21)))
-            }
+            found[earlier] = {"p95_ms": p95_ms([timeit(partial(upload, earlier + i), number=1) for i in range(100)])}
     return found
 
 

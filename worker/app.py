@@ -8,6 +8,7 @@ from typing import Any
 
 from celery import Celery, signals
 from kombu import Queue
+from kombu.transport.redis import QoS
 
 from schemas.errors import CropclaimError
 from schemas.settings import load_settings
@@ -32,6 +33,10 @@ def _ending_on_error() -> Iterator[None]:
 with _ending_on_error():
     settings = load_settings()
 process = WorkerProcess(settings)
+
+# Kombu 5.7 tries to give unacknowledged messages back on a connection that it has already torn down, which kills the
+# worker when Redis goes away. None needs giving back, since the ledger holds the work.
+QoS.restore_at_shutdown = False
 
 app = Celery("cropclaim")
 app.conf.update(

@@ -99,19 +99,30 @@ def test_beat_recalibrates_when_the_policy_says_and_a_running_worker_uses_the_ne
     service.configure(watch=f"s3://{bucket}", listing_seconds=1).run("model", "promote", tiny)
     ledger = Ledger(service.db, service.settings)
     ledger.policy(audit_share=1, second_opinion_share=0)
-    ledger.complete(audits := {f"d{i}": 0.7 for i in range(59)})
+    ledger.complete(audits := {f"d{i}": 0.4 for i in range(59)} | {f"h{i}": 0.01 for i in range(10)})
     service.workers(1)
     service.start("beat")
     eventually(lambda: service.count("tau_versions"), what="a first version")
     user = ledger.user("a")
     for name in audits:
-        ledger.answer(user, name, "damaged")
+        ledger.answer(user, name, "damaged" if name.startswith("d") else "healthy")
     ledger.policy(audit_share=1e-9, least_audit_share=1e-9, quiet_days=3 / 86400, recalibrate_seconds=5)
     eventually(lambda: service.json("tau", "show")["certified"], what="a certificate")
     for number in (1, 5):
         s3.put(bucket, f"fine/{number}.jpg", plot(number))
     eventually(lambda: ledger.status("fine") == ("no_damage_found", "cleared"), what="a cleared claim")
-    assert service.sql("SELECT DISTINCT tau FROM decisions WHERE runtime != 'given'") == [(0.7,)]
+    assert service.sql("SELECT DISTINCT tau FROM decisions WHERE runtime != 'given'") == [(0.4,)]
+
+
+def test_a_worker_that_holds_a_message_outlives_redis(service, redis):
+    worker = service.start("celery", "worker", "-Q", "maintenance")
+    service.run("celery", "call", "cropclaim.purge", "--countdown", 600)
+    eventually(lambda: redis.client.hlen("unacked"), what="the message to be taken")
+    redis.stop()
+    eventually(lambda: "Cannot connect" in worker.log.read_text() or worker.poll() is not None, what="the outage")
+    redis.start()
+    assert worker.poll() is None, worker.log.read_text()[-2000:]
+    eventually(lambda: "1 node online" in service.run("celery", "inspect", "ping", "--timeout", 3), what="the worker")
 
 
 def test_sigterm_finishes_the_batches_in_hand_and_gives_back_the_rest(service, s3):
