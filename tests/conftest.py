@@ -17,10 +17,12 @@ hypothesis_settings.load_profile("seeded")
 
 
 SLOW_FIXTURES = {"postgres", "redis", "s3", "tiny", "field", "training_table", "browser", "shared"}
+# These take many steps on a ledger before their test begins.
+SLOW_FIXTURES |= {"office", "certified", "plot", "boss"}
 
 
 def pytest_collection_modifyitems(items):
-    """Marks what `make test-fast` leaves out: the tests that start servers, run commands or train."""
+    """Marks what `make test-fast` leaves out: the tests that start servers, run commands, train or set much up."""
     for item in items:
         on_postgres = hasattr(item, "callspec") and item.callspec.params.get("any_database") == "postgres"
         if on_postgres or SLOW_FIXTURES & set(item.fixturenames) or item.path.parent.name == "cli":
