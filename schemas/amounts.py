@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Decimal
 
 from schemas.labels import name_key
@@ -17,6 +18,11 @@ GROUPED = r"[1-9]\d{{0,2}}(?:{0}\d{{2,3}})*{0}\d{{3}}"
 
 def to_cents(amount: Decimal) -> Decimal:
     return amount.quantize(CENT, ROUND_HALF_UP)
+
+
+def total_of(amounts: Iterable[Decimal | None]) -> Decimal:
+    """The sum of those amounts that are known."""
+    return to_cents(sum(filter(None, amounts), Decimal(0)))
 
 
 def parse_amount(text: str) -> Decimal:

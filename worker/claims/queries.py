@@ -46,6 +46,8 @@ CLAIM_PHOTOS = (
 )
 NOT_RETRACTED = ~sa.exists().where(retractions.c.assessment_id == assessments.c.id)
 IS_RELEASED = sa.exists().where(audit_releases.c.claim_id == audits.c.claim_id)
+# The claim that a claim's payments count towards: the one that it was merged into, or else itself.
+SURVIVOR = sa.func.coalesce(claims.c.merged_into, claims.c.id)
 NOT_RETURNED = ~sa.exists().where(returns.c.reference == payments.c.reference)
 UNRETRACTED_ASSESSMENTS = sa.select(assessments).where(NOT_RETRACTED).order_by(assessments.c.id)
 CLAIMS = sa.select(claims).order_by(claims.c.id)
@@ -58,7 +60,7 @@ AUDITS = sa.select(audits).where(~IS_RELEASED)
 PAYMENT_DECISIONS = sa.select(payment_decisions).order_by(payment_decisions.c.id)
 # Each with the claim that it counts towards.
 TRANSFERS = (
-    sa.select(sa.func.coalesce(claims.c.merged_into, claims.c.id), *payments.c["amount", "share", "currency"])
+    sa.select(SURVIVOR, *payments.c["amount", "share", "currency"])
     .select_from(payments.join(claims))
     .where(NOT_RETURNED)
 )

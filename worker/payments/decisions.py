@@ -11,7 +11,7 @@ from schemas.tables.ledger import photos
 from schemas.tables.payments import payment_decisions, payments, returns, rulings
 from worker import clock
 from worker.claims.corrections import check_stands
-from worker.claims.queries import load_claim, lock_claims, lock_context
+from worker.claims.queries import SURVIVOR, load_claim, lock_claims, lock_context
 from worker.claims.refresh import refresh_claims
 from worker.claims.regrouping import merge_claims
 from worker.claims.relations import load_relations
@@ -69,7 +69,7 @@ def mark_returned(connection: Connection, reference: str, reason: str, author: s
     """Notes that a transfer failed, so that its amount is due again. Returns the claim that it is due to."""
     reference = reference.strip().upper()
     lock(connection, INTAKE_LOCK)
-    owner = sa.select(sa.func.coalesce(claims.c.merged_into, claims.c.id)).select_from(payments.join(claims))
+    owner = sa.select(SURVIVOR).select_from(payments.join(claims))
     if not (claim_id := connection.scalar(owner.where(payments.c.reference == reference))):
         raise NotFound(f"No payment has the reference {reference!r}. A batch's `reference` column gives it.")
     check_stands(lock_context(connection, claim_id).claim)

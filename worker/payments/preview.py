@@ -8,7 +8,7 @@ from more_itertools import map_reduce
 from sqlalchemy import Connection
 
 from schemas import limits
-from schemas.amounts import to_cents
+from schemas.amounts import total_of
 from schemas.labels import PaymentState
 from schemas.payments import BatchPreview, ListedAccount, Total
 from schemas.rows import AssessmentRow
@@ -60,7 +60,7 @@ def totals_of(amounts: Iterable[tuple[str | None, Decimal | None]]) -> list[Tota
         Total(
             currency=currency,
             claims=len(each),
-            amount=to_cents(sum(filter(None, each), Decimal(0))),
+            amount=total_of(each),
             without_amount=each.count(None),
         )
         for currency, each in sorted(by_currency.items(), key=lambda item: item[0] or "")

@@ -19,8 +19,8 @@ from worker.db.activity import log_activity
 from worker.db.database import TAU_LOCK, in_values, lock
 from worker.payments.preview import unmapped_causes
 from worker.policy.current import active_rules
-from worker.policy.programme import check_perils, mark_unsettled_claims_due, with_changes
-from worker.policy.terms import WAS_ASSESSED, store_terms
+from worker.policy.programme import check_perils, current_policy, mark_unsettled_claims_due, with_changes
+from worker.policy.terms import WAS_ASSESSED, store_terms, terms_versions
 from worker.reports.season import spellings_of
 
 
@@ -35,9 +35,8 @@ def terms_overview(connection: Connection) -> TermsOverview:
 
 
 def terms_of_season(connection: Connection, season: str) -> Terms:
-    overview = terms_overview(connection)
-    own = (version.terms for version in overview.seasons if normalise(version.season) == normalise(season))
-    return next(own, overview.default)
+    own = (one.terms for one in reversed(terms_versions(connection)) if normalise(one.season) == normalise(season))
+    return next(own, current_policy(connection).terms)
 
 
 def change_terms(connection: Connection, season: str, changes: Mapping[str, str], author: str) -> int:

@@ -1,7 +1,7 @@
 """A season's plots, losses and money, by crop and region."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 from statistics import median
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from more_itertools import map_reduce
 from sqlalchemy import Connection
 
-from schemas.amounts import to_cents
+from schemas.amounts import total_of
 from schemas.crops import crop_name
 from schemas.errors import NotFound
 from schemas.labels import SETTLED, ClaimStatus, Outcome, PaymentState, normalise
@@ -20,7 +20,7 @@ from schemas.review import Loss
 from schemas.tables.claims import assessments, claims
 from schemas.tables.ledger import decisions, photos
 from schemas.tables.payments import payment_batches, payments
-from worker.claims.queries import NOT_RETURNED
+from worker.claims.queries import NOT_RETURNED, SURVIVOR
 from worker.claims.records import best_day
 from worker.claims.relations import STANDS
 from worker.db.database import in_values
@@ -113,9 +113,9 @@ def _row(
         assessed=sum(claim.status in SETTLED or claim.cause is not None for claim in group),
         losses=dict(Counter(peril for claim in group for peril in _perils(claim, rules)).most_common()),
         held=sum(claim.payment == PaymentState.HELD for claim in group),
-        owed=_total(claim.entitlement for claim in group),
-        paid=_total(claim.paid for claim in group),
-        due=_total(claim.due for claim in group if claim.payment == PaymentState.DUE),
+        owed=total_of(claim.entitlement for claim in group),
+        paid=total_of(claim.paid for claim in group),
+        due=total_of(claim.due for claim in group if claim.payment == PaymentState.DUE),
         paid_without_amount=sum(claim.paid is None for claim in paid),
         days_to_payment=median(days) if days else None,
     )
@@ -128,14 +128,11 @@ def _perils(claim: SeasonClaim, rules: ActiveRules) -> list[str]:
     return sorted({rules.peril_of(loss.cause) or UNMAPPED for loss in losses if loss.extent != 0})
 
 
-def _total(amounts: Iterable[Decimal | None]) -> Decimal:
-    return to_cents(sum(filter(None, amounts), Decimal(0)))
-
-
 def _first_payments(connection: Connection) -> dict[int, date]:
-    owner = sa.func.coalesce(claims.c.merged_into, claims.c.id)
-    query = sa.select(owner, sa.func.min(payment_batches.c.at)).select_from(payments.join(claims).join(payment_batches))
-    return {claim_id: at.date() for claim_id, at in connection.execute(query.where(NOT_RETURNED).group_by(owner))}
+    query = sa.select(SURVIVOR, sa.func.min(payment_batches.c.at)).select_from(
+        payments.join(claims).join(payment_batches)
+    )
+    return {claim_id: at.date() for claim_id, at in connection.execute(query.where(NOT_RETURNED).group_by(SURVIVOR))}
 
 
 def _first_damage_seen(connection: Connection) -> dict[int, date]:
