@@ -12,6 +12,8 @@ demo: .venv/installed
 
 test: .venv/installed-test
 	tests/support/install-servers.sh
+	$(MAKE) node_modules/installed
+	npm run --silent check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -42,4 +44,8 @@ secrets:
 
 .venv/installed-test: .venv/installed
 	$(INSTALL) --group test
+	@touch $@
+
+node_modules/installed: package.json package-lock.json
+	npm ci --no-audit --no-fund --no-update-notifier --loglevel=error
 	@touch $@

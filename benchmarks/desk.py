@@ -8,7 +8,8 @@ from random import Random
 
 import httpx
 
-from benchmarks.bench import p95_ms
+from benchmarks.bench import p95_ms, seconds
+from schemas.labels import Role
 from tests.support.ledger import Ledger
 from worker.auth.credentials import issue_token
 from worker.images.preview import preview
@@ -16,6 +17,18 @@ from worker.images.preview import preview
 REVIEWERS, CLAIMS_EACH = 20, 20
 # Far quicker than people are: a review is planned at two minutes.
 THINKING_SECONDS = (1, 5)
+OTHER_PAGES = (
+    *(
+        "/",
+        "/queue",
+        "/queue?sort=-claim&page=500",
+        "/claims",
+        "/claims?finding=damaged&sort=farmer",
+        "/claims?q=c1234",
+    ),
+    *("/retakes", "/watch", "/payments", "/report", "/tau", "/tau/cost", "/model", "/agreement", "/dashboard"),
+    *("/activity", "/terms", "/claims.csv"),
+)
 
 
 def desk(bench):
@@ -49,14 +62,23 @@ def desk(bench):
                 timed("assess", "POST", f"/api{path.partition('?')[0]}/assessments", json=answer)
                 if turn % 10 == number % 10:
                     timed("dashboard", "GET", "/dashboard")
-                    timed("queue_page", "GET", "/")
-                    timed("search", "GET", "/search", params={"q": f"C{draw.randrange(10**4, 10**5)}"})
+                    timed("home", "GET", "/")
+                    timed("queue_page", "GET", "/queue")
+                    timed("search", "GET", "/claims", params={"q": f"C{draw.randrange(10**4, 10**5)}"})
 
         with ThreadPoolExecutor(REVIEWERS) as pool:
             list(pool.map(review, range(REVIEWERS)))
+        admin = {"Authorization": f"Bearer {ledger.do(issue_token, ledger.user('admin', Role.ADMIN).name, '', '')[1]}"}
+        with httpx.Client(base_url=product.url, headers=admin, timeout=600) as client:
+            alone = {path: min(seconds(_fetch, client, path) for _ in range(2)) for path in OTHER_PAGES}
     previews = []
     for path in (bench.data / "eotg/photos").iterdir():
         began = time.perf_counter()
         previews.append(len(preview(path.read_bytes())))
         times["drawing_a_preview"].append(time.perf_counter() - began)
-    return {"p95_ms": {name: p95_ms(taken) for name, taken in times.items()}, "largest_preview_bytes": max(previews)}
+    p95 = {name: p95_ms(taken) for name, taken in times.items()}
+    return {"p95_ms": p95, "seconds_alone": alone, "largest_preview_bytes": max(previews)}
+
+
+def _fetch(client, path):
+    client.get(path).raise_for_status()

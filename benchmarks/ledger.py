@@ -20,7 +20,7 @@ from worker.images.fingerprint import Fingerprint
 from worker.intake import listing
 from worker.intake.importing import Sender
 from worker.intake.manifest import ListedClaim
-from worker.intake.uploads import receive_upload
+from worker.intake.uploads import Instructions, receive_upload
 from worker.scoring.reuse import store_fingerprints
 from worker.storage.base import StoredFile
 from worker.storage.sources import Source
@@ -114,7 +114,9 @@ def namesakes(bench):
 
         def upload(number):
             files = [("IMG_0001.jpg", io.BytesIO(str(number).encode()))]
-            receive_upload(product.db, product.settings, files, ListedClaim(f"C{number}", ""), None, Sender("agent"))
+            receive_upload(
+                product.db, product.settings, files, Instructions(ListedClaim(f"C{number}", "")), Sender("agent")
+            )
 
         for earlier in (100, 8000, 24_000):
             for number in range(product.count("photos"), earlier):

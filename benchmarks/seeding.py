@@ -11,9 +11,11 @@ from worker.policy.registry import active_bundle
 
 STATEMENTS = """
 INSERT INTO users (name, role, password_hash, disabled, created_at) VALUES ('seed', 'agronomist', '', false, now());
-INSERT INTO claims (key, name, search_name, source, tie, created_at, region, insured_crop, crop, declared_complete,
-    erased, status, reason, photos, score, flags, evidence, blind, drawn_at, refreshed_at, assessment_id)
-  SELECT 'c' || i, 'C' || i, 'c' || i, 'seed', 'manifest', now() - (:claims - i) * :span / :claims, 'region ' || i % 20,
+INSERT INTO claims (key, name, search_name, search_text, source, tie, created_at, region, insured_crop, crop,
+    declared_complete, erased, status, reason, photos, score, flags, evidence, blind, drawn_at, refreshed_at,
+    assessment_id)
+  SELECT 'c' || i, 'C' || i, 'c' || i, ' c' || i || ' ' || md5(i::text) || ' ', 'seed', 'manifest',
+    now() - (:claims - i) * :span / :claims, 'region ' || i % 20,
     'maize', 'maize', true, false, CASE WHEN i > 0.6 * :claims THEN 'in_review' ELSE 'assessed' END,
     CASE WHEN i > 0.6 * :claims THEN 'damage' ELSE 'assessed' END, 4, random(), '', '', false, now(), now(),
     CASE WHEN i <= 0.6 * :claims THEN i END

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from schemas.errors import BadInput
 
 # Stated here so that opening an up-to-date database does not import Alembic. A test keeps it true.
-HEAD = "0007"
+HEAD = "0008"
 
 
 def upgrade(connection: Connection, current: str | None) -> None:

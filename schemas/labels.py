@@ -142,6 +142,31 @@ class Ruling(StrEnum):
     BOTH_STAND = "both_stand"
 
 
+class StepKind(StrEnum):
+    """What a step of a claim's history tells of, which decides who may see it."""
+
+    CLAIM = "claim"
+    PHOTO = "photo"
+    # What the model made of a photo, and a status that it caused.
+    DECISION = "decision"
+    MODEL = "model"
+    # A finding of healthy or damaged, and what gives one away.
+    FINDING = "finding"
+    PAYMENT = "payment"
+
+
+class Fate(StrEnum):
+    """What became of a file in an upload, or of a row of its manifest."""
+
+    REFUSED = "refused"
+    UNMATCHED = "unmatched"
+    ERASED = "erased"
+    SKIPPED = "skipped"
+    MANIFEST = "manifest"
+    NEW = "new"
+    KNOWN = "known"
+
+
 class Role(StrEnum):
     AGRONOMIST = "agronomist"
     SUPERVISOR = "supervisor"

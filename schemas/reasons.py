@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from schemas.labels import Flag
+from schemas.labels import Flag, Outcome
 
 
 class Reason(StrEnum):
@@ -88,3 +88,14 @@ FLAG_WORDS: dict[str, str] = {
     Flag.FAR_FROM_PLOT: "It was taken far from the plot.",
     Flag.OTHER_CROP: "It does not seem to show the insured crop.",
 }
+
+
+def outcome_in_words(outcome: Outcome, condition: str | None, was_scored: bool) -> str:
+    """What the model made of one photo."""
+    if not was_scored:
+        return "The photo could not be judged."
+    return {
+        Outcome.HEALTHY: "The model sees no damage.",
+        Outcome.DAMAGED: f"The model sees {(condition or 'damage').replace('_', ' ')}.",
+        Outcome.UNRECOGNISED: "The model does not recognise what the photo shows.",
+    }.get(outcome, "The model is unsure.")

@@ -6,8 +6,21 @@ from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from schemas.labels import ClaimStatus, Finding, Flag, Outcome, PaymentState, PhotoState, Route, Task, View, is_healthy
+from schemas.labels import (
+    ClaimStatus,
+    Finding,
+    Flag,
+    Outcome,
+    PaymentState,
+    PhotoState,
+    Route,
+    StepKind,
+    Task,
+    View,
+    is_healthy,
+)
 from schemas.limits import NAME_CHARACTERS
+from schemas.perils import Peril
 from schemas.reasons import Reason
 
 T = TypeVar("T")
@@ -70,15 +83,37 @@ class NewAssessment(Label):
         return self
 
 
+class Losses(Request):
+    losses: list[Loss] = Field(max_length=11)
+
+
+class QuotedLoss(BaseModel):
+    cause: str
+    peril: Peril | None = Field(description="Null where the cause maps to none.")
+    covered: bool
+
+
+class Quote(BaseModel):
+    """What an answer would earn under the claim's terms."""
+
+    losses: list[QuotedLoss]
+    entitlement: Decimal | None
+    due: Decimal | None
+    words: str
+
+
 class NewAppeal(Request):
     reason: Annotated[Note, Field(min_length=1)]
 
 
-class QueueFilters(BaseModel):
+class QueueFilters(Request):
     region: Name = ""
     crop: Name = ""
     reason: Name = ""
-    skip: list[RowId] = Field([], max_length=100, description="Claims to pass over.")
+    task: Name = ""
+    late: bool = Field(False, description="Only the claims that are past their deadline.")
+    skip: list[RowId] = Field([], max_length=100, description="Claims to pass over. The caller's locks on them end.")
+    keep: list[RowId] = Field([], max_length=100, description="Claims to pass over, and to keep locked.")
 
 
 class Assessment(BaseModel):
@@ -173,6 +208,29 @@ class Photo(BaseModel):
 class Step(BaseModel):
     at: datetime
     text: str
+    kind: StepKind = StepKind.CLAIM
+    gist: str | None = Field(None, description="The text without the model's figures, where it has any.")
+
+
+class GivenAnswer(Assessment):
+    """An answer with its author, as a claim's history keeps it."""
+
+    author: str | None = Field(description="Null for the fast track.")
+    task: str
+    note: str | None
+    photo_labels: dict[int, Label]
+    undone_at: datetime | None
+
+    @property
+    def losses(self) -> list[Loss]:
+        return [Loss(cause=self.cause, extent=self.extent), *self.other_causes] if self.cause else []
+
+
+class GivenAppeal(BaseModel):
+    id: int
+    at: datetime
+    author: str
+    reason: str | None
 
 
 class Impression(BaseModel):
@@ -211,6 +269,9 @@ class ClaimDetail(Claim):
     impression: Impression | None
     missing_photos: int
     photos: list[Photo]
+    answers: list[GivenAnswer] = Field(description="Oldest first, with those that were undone.")
+    appeals: list[GivenAppeal]
+    answers_withheld: bool = Field(description="The caller could yet give an independent answer, so sees no other.")
     history: list[Step]
 
 

@@ -35,6 +35,7 @@ class ClaimRow(NamedTuple):
     key: str
     name: str
     search_name: str
+    search_text: str
     source: str
     tie: GroupedBy
     created_at: datetime

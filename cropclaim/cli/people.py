@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cropclaim.cli.common import AsJson, author, connect, report, say, table
+from schemas import limits
 from schemas.labels import Role
 
 app = typer.Typer()
@@ -40,14 +41,16 @@ def list_(as_json: AsJson = False) -> None:
         users = list_users(connection)
     rows = [
         (
-            u["name"],
-            u["role"],
-            "disabled" if u["disabled"] else "",
-            ", ".join(f"{t['id']} ({t['label']})" for t in u["tokens"]),
+            user.name,
+            user.role,
+            "disabled" if user.disabled else "",
+            ", ".join(f"{one.id} ({one.label}, until {one.expires_at.date()})" for one in user.tokens),
         )
-        for u in users
+        for user in users
     ]
-    report(users, as_json, lambda _: table(["name", "role", "", "tokens"], rows))
+    report(
+        [user.model_dump(mode="json") for user in users], as_json, lambda _: table(["name", "role", "", "tokens"], rows)
+    )
 
 
 @app.command()
@@ -58,7 +61,10 @@ def change(
     new_password: Annotated[bool, typer.Option("--new-password", help="Make a random password and show it.")] = False,
     password_stdin: FromStdin = False,
 ) -> None:
-    """Change a user's role or password, or disable them. Their sessions end."""
+    """Change a user's role or password, or disable them.
+
+    Their sessions end. A new password, or disabling them, also revokes their tokens.
+    """
     from worker.auth.users import change_user
 
     password, made = _password(password_stdin) if new_password or password_stdin else (None, False)
@@ -68,12 +74,19 @@ def change(
 
 
 @app.command()
-def token(name: str, label: str = "api", as_json: AsJson = False) -> None:
+def token(
+    name: str,
+    label: str = "api",
+    days: Annotated[
+        int, typer.Option(min=1, max=limits.TOKEN_DAYS, help="How long it is valid.")
+    ] = limits.USUAL_TOKEN_DAYS,
+    as_json: AsJson = False,
+) -> None:
     """Make an API token with this user's role, and print it once."""
     from worker.auth.credentials import issue_token
 
     with connect()[0].write() as connection:
-        token_id, secret = issue_token(connection, name, label, author())
+        token_id, secret = issue_token(connection, name, label, author(), days)
     report({"id": token_id, "token": secret}, as_json, lambda _: say(secret))
 
 

@@ -3,13 +3,17 @@
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request
+from pydantic import BaseModel
+from starlette.datastructures import FormData
 
 from cropclaim.web.guard import SAFE_METHODS, csrf_token, same_secret
+from schemas.checking import checked
 from schemas.errors import Forbidden
 from schemas.review import Name, QueueFilters, RowId
 from schemas.settings import Settings
 from worker.auth.roles import Right, User
 from worker.db.database import Database
+from worker.db.paging import Paging
 
 
 async def _db(request: Request) -> Any:
@@ -53,6 +57,7 @@ Admin = Annotated[User, _with(Right.ADMINISTER)]
 Number = Annotated[int, Path(ge=0, le=2**62)]
 Reference = Annotated[str, Path(pattern=r"^[\w-]{1,40}$", description="A payment's `reference`.")]
 After = Annotated[int, Query(ge=0, le=2**62, description="The cursor of the page before.")]
+PageNumber = Annotated[int, Query(ge=1, le=10**6)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
@@ -60,11 +65,28 @@ async def _filters(
     region: Name = "",
     crop: Name = "",
     reason: Name = "",
-    skip: Annotated[list[RowId] | None, Query(max_length=100)] = None,
+    task: Name = "",
+    late: Annotated[bool, Query(description="Only the claims that are past their deadline.")] = False,
+    skip: Annotated[list[RowId] | None, Query(max_length=100, description="Passed over, and unlocked.")] = None,
+    keep: Annotated[list[RowId] | None, Query(max_length=100, description="Passed over, and kept locked.")] = None,
 ) -> QueueFilters:
-    return QueueFilters(region=region, crop=crop, reason=reason, skip=skip or [])
+    return QueueFilters(region=region, crop=crop, reason=reason, task=task, late=late, skip=skip or [], keep=keep or [])
 
 
+async def _paging(page: PageNumber = 1, sort: Name = "") -> Paging:
+    return Paging(page, sort)
+
+
+def from_query(kind: type[BaseModel]) -> Any:
+    """A dependency that reads a page's filters from its address."""
+
+    async def filters(request: Request) -> Any:
+        return checked(kind, {name: text for name, text in request.query_params.items() if name in kind.model_fields})
+
+    return Depends(filters)
+
+
+Pages = Annotated[Paging, Depends(_paging)]
 Filters = Annotated[QueueFilters, Depends(_filters)]
 
 
@@ -82,5 +104,10 @@ async def _changed_fields(request: Request) -> dict[str, str]:
     }
 
 
+async def _form(request: Request) -> FormData:
+    return await request.form()
+
+
+Submitted = Annotated[FormData, Depends(_form)]
 Fields = Annotated[dict[str, str], Depends(_fields)]
 ChangedFields = Annotated[dict[str, str], Depends(_changed_fields)]

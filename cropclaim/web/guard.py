@@ -20,9 +20,10 @@ from worker.auth.users import SESSION, TOKEN
 from worker.db.database import Database
 
 COOKIE = "cropclaim_session"
-OPEN = ("/healthz", "/sign-in", "/openapi.json", "/static/desk.css", "/static/icon.svg")
+OPEN = ("/healthz", "/sign-in", "/openapi.json")
+ASSETS = "/static/"
 EVENTS, UPLOADS = "/events", "/api/uploads"
-NOT_PAGES = ("/api", "/photos", "/metrics", "/static", EVENTS)
+NOT_PAGES = ("/api", "/photos", "/metrics", ASSETS, EVENTS)
 SAFE_METHODS = ("GET", "HEAD")
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -40,6 +41,11 @@ def csrf_token(session: str) -> str:
 
 def same_secret(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
+
+
+def is_scripted(request: Request) -> bool:
+    """Whether a form was sent by the desk's script, which shows what is wrong beside each field."""
+    return "x-scripted-form" in request.headers
 
 
 class Guard:
@@ -64,6 +70,9 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
+                # A script cannot read where a redirect leads, and following it would use up the next page's notice.
+                if message["status"] == 303 and is_scripted(request):
+                    message["status"] = 200
             await send(message)
 
         request = Request(scope)
@@ -85,7 +94,7 @@ class Guard:
             given = bearer or request.headers.get("x-event-secret") or _basic_password(scheme, credential)
             secret = self.settings.event_secret
             return None if secret and same_secret(given, secret.get_secret_value()) else _unauthorised("Basic")
-        if path not in OPEN:
+        if path not in OPEN and not path.startswith(ASSETS):
             request.state.session = None if bearer else request.cookies.get(COOKIE)
             if presented := bearer or request.state.session:
                 request.state.user = await run_in_threadpool(self._holder, presented, TOKEN if bearer else SESSION)

@@ -4,7 +4,19 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, DateTime, Dialect, ForeignKey, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    text,
+)
 
 metadata = MetaData(
     naming_convention={
@@ -54,3 +66,8 @@ def required(name: str, kind: Any = Text, **options: Any) -> Column[Any]:
 
 def reference(name: str, table: str, nullable: bool = False, **options: Any) -> Column[int]:
     return Column(name, Id, ForeignKey(f"{table}.id"), nullable=nullable, **options)
+
+
+def partial_index(name: str, *columns: str, where: str) -> Index:
+    options: dict[str, Any] = {"postgresql_where": text(where), "sqlite_where": text(where)}
+    return Index(name, *columns, **options)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Date, Float, Index, Integer, Table, Text, false
 
-from schemas.tables.base import Exact, Id, Key, Moment, identity, metadata, reference, required
+from schemas.tables.base import Exact, Id, Key, Moment, identity, metadata, partial_index, reference, required
 
 claims = Table(
     "claims",
@@ -11,6 +11,7 @@ claims = Table(
     required("key", Key, unique=True),
     required("name", Key, index=True),
     required("search_name", Key, index=True),
+    required("search_text", server_default=""),
     required("source"),
     required("tie"),  # A `GroupedBy`.
     required("created_at", Moment),
@@ -18,11 +19,11 @@ claims = Table(
     Column("plot", Key, index=True),
     Column("farmer", Key, index=True),
     Column("submitter", Text),
-    Column("season", Text),
+    Column("season", Text, index=True),
     Column("season_start", Date),
     Column("season_end", Date),
-    Column("insured_crop", Text),
-    Column("region", Text),
+    Column("insured_crop", Text, index=True),
+    Column("region", Text, index=True),
     Column("latitude", Float),
     Column("longitude", Float),
     Column("extra", JSON(none_as_null=True)),
@@ -69,6 +70,7 @@ claims = Table(
     Column("refreshed_at", Moment),
     # Cleared by each change, and numbered by the next reader of the feed.
     Column("feed_position", BigInteger, index=True),
+    partial_index("claims_retakes_ix", "id", where="retakes IS NOT NULL"),
 )
 
 # One row. Positions are never given out twice, even when the claim that held the last one changes again.
@@ -148,6 +150,8 @@ review_queue = Table(
     Index(None, "reason", "priority", "deadline", "rank", "claim_id"),
 )
 
+UNLOCKED = {"locked_by": None, "locked_until": None, "reserved": False}
+
 assessments = Table(
     "assessments",
     metadata,
@@ -213,4 +217,6 @@ viewings = Table(
     metadata,
     reference("claim_id", "claims", primary_key=True),
     reference("user_id", "users", primary_key=True),
+    # They also asked for people's answers, and so can give no second opinion.
+    required("saw_answers", Boolean, default=False, server_default=false()),
 )

@@ -1,7 +1,5 @@
 """Photos, and what was decided about each."""
 
-from typing import Any
-
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -10,24 +8,16 @@ from sqlalchemy import (
     Date,
     DateTime,
     Float,
-    Index,
     Integer,
     LargeBinary,
     Table,
     Text,
     UniqueConstraint,
     false,
-    text,
 )
 
 from schemas.labels import Outcome, PhotoState
-from schemas.tables.base import Id, Key, Moment, identity, metadata, reference, required
-
-
-def _partial(name: str, *columns: str, where: str) -> Index:
-    options: dict[str, Any] = {"postgresql_where": text(where), "sqlite_where": text(where)}
-    return Index(name, *columns, **options)
-
+from schemas.tables.base import Id, Key, Moment, identity, metadata, partial_index, reference, required
 
 photos = Table(
     "photos",
@@ -66,11 +56,11 @@ photos = Table(
     Column("kept_in", Text),
     Column("version_id", Text),
     UniqueConstraint("bucket", "key", "version"),
-    _partial("photos_waiting_ix", "id", where="state = 'waiting'"),
-    _partial("photos_fresh_ix", "id", where="state = 'waiting' AND fresh"),
-    _partial("photos_suspect_ix", "id", where="state = 'waiting' AND attempts > 0"),
-    _partial("photos_leased_ix", "leased_by", where="leased_by IS NOT NULL"),
-    _partial("photos_failed_ix", "id", where="state = 'failed'"),
+    partial_index("photos_waiting_ix", "id", where="state = 'waiting'"),
+    partial_index("photos_fresh_ix", "id", where="state = 'waiting' AND fresh"),
+    partial_index("photos_suspect_ix", "id", where="state = 'waiting' AND attempts > 0"),
+    partial_index("photos_leased_ix", "leased_by", where="leased_by IS NOT NULL"),
+    partial_index("photos_failed_ix", "id", where="state = 'failed'"),
 )
 
 # Further places where a photo's bytes lie, or lay. Its own row holds the first.
@@ -184,7 +174,7 @@ manifest_rows = Table(
     # Nothing but the file's name tied the row to its photo, so a file in the claim's own folder may still replace it.
     required("by_name_alone", Boolean, default=False, server_default=false()),
     UniqueConstraint("claim_id", "bucket", "prefix", "photo"),
-    _partial("manifest_rows_open_ix", "name", "bucket", "prefix", where="photo_id IS NULL OR by_name_alone"),
+    partial_index("manifest_rows_open_ix", "name", "bucket", "prefix", where="photo_id IS NULL OR by_name_alone"),
 )
 
 workers = Table(
@@ -219,5 +209,5 @@ heat_maps = Table(
     reference("photo_id", "photos", primary_key=True),
     Column("bundle", Text, primary_key=True),
     Column("grid", JSON(none_as_null=True)),
-    _partial("heat_maps_wanted_ix", "photo_id", where="grid IS NULL"),
+    partial_index("heat_maps_wanted_ix", "photo_id", where="grid IS NULL"),
 )

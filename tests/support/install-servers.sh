@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Gets the servers and the browser that the tests start. Does nothing where they are already there.
+# Gets the servers and the browser that the tests start, and Node.js for the checks of the desk's scripts.
+# Does nothing where they are already there.
 set -euo pipefail
 # Outside the checkout, because Postgres runs as another user when the tests run as root.
 prefix=/var/tmp/cropclaim-servers-$(id -u)
@@ -19,4 +20,5 @@ elif ! command -v redis-server >/dev/null || ! compgen -G '/usr/lib/postgresql/*
     debian postgresql redis-server
 fi
 
+command -v npm >/dev/null || debian nodejs npm
 command -v chromium >/dev/null || debian chromium || .venv/bin/playwright install chromium

@@ -11,7 +11,7 @@ from worker.intake.importing import Sender
 from worker.intake.listing import list_source
 from worker.intake.manifest import ListedClaim
 from worker.intake.surveys import parse_manifest
-from worker.intake.uploads import receive_upload
+from worker.intake.uploads import Instructions, receive_upload
 from worker.reports.story import story
 from worker.storage.photos import stored_bytes
 from worker.storage.sources import parse_source
@@ -56,7 +56,7 @@ class Office(Ledger):
             for path, text in contents.items():
                 packed.writestr(path, text)
         listed = claim and ListedClaim(claim, season, fields)
-        receipt = receive_upload(self.db, self.settings, [("photos.zip", archive)], listed, None, sender)
+        receipt = receive_upload(self.db, self.settings, [("photos.zip", archive)], Instructions(listed), sender)
         self.score_waiting()
         return receipt
 

@@ -1,6 +1,7 @@
 """Synthetic photos for tests."""
 
 import io
+import zipfile
 
 import numpy as np
 from PIL import Image
@@ -36,3 +37,10 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return folder
+
+
+def zipped(files):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as packed:
+        for name, data in files.items():
+            packed.writestr(name, data)
+    return archive.getvalue()

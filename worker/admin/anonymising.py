@@ -23,6 +23,7 @@ from worker.db.bulk import insert_each
 from worker.db.database import INTAKE_LOCK, in_values, lock
 from worker.intake.paths import keys_from_path
 from worker.intake.places import Place, load_places
+from worker.intake.receipts import forget_items
 from worker.scoring.reuse import FINGERPRINTS_LOCK
 
 PERSONAL = (
@@ -59,11 +60,14 @@ def anonymise(connection: Connection, ids: Sequence[int], author: str) -> list[P
     _remember_names(connection, found)
     _erase_photos(connection, {place.photo_id for place in places})
     _erase_history(connection, every_id)
+    forget_items(connection, every_id, {place.photo_id for place in places})
 
     these = claims.update().where(in_values(connection, claims.c.id, every_id))
     cleared = dict.fromkeys((*PERSONAL, "due_at", "feed_position", "photo_due", "retakes"))
     connection.execute(
-        these.values(NAMELESS | cleared | {"source": "", "erased": True, "blind": False, "watched": False})
+        these.values(
+            NAMELESS | cleared | {"source": "", "search_text": "", "erased": True, "blind": False, "watched": False}
+        )
     )
     unsettled = (claims.c.status.not_in(SETTLED), claims.c.reason != Reason.EMPTY)
     connection.execute(these.where(*unsettled).values(status=ClaimStatus.OPEN, reason=Reason.ERASED))

@@ -58,7 +58,7 @@ def refit_when_due(db: Database, settings: Settings) -> bool:
 def why_no_refit(connection: Connection) -> str | None:
     """What the next refit waits for, or None if it is due."""
     if not (wanted := current_policy(connection).refit_claims):
-        return "The policy's refit_claims is empty, so no candidate is fitted."
+        return "The policy turns learning from reviews off, so no candidate is fitted."
     if is_persons_trial(connection):
         return "A person's trial is running."
     failure = ""

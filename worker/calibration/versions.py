@@ -139,7 +139,7 @@ def roll_back(db: Database, author: str) -> TauVersion:
         lock(connection, TAU_LOCK)
         rules = active_rules(connection)
         if not rules.version or not rules.version.earlier_ceilings:
-            raise BadInput("There is no `tau set` to roll back.")
+            raise BadInput("No limit on tau was set by hand, so there is none to roll back.")
         *earlier, ceiling = rules.version.earlier_ceilings
         return _copy_with(connection, rules, ceiling, author, "rolled back", earlier)
 
@@ -207,6 +207,6 @@ def _store(connection: Connection, version: TauVersion, action: str) -> TauVersi
         connection,
         version.author,
         action,
-        f"version {version.id}: {certified} groups certified{ceiling}. {version.note}".strip(),
+        f"version {version.id}: groups certified: {certified}{ceiling}. {version.note}".strip(),
     )
     return version

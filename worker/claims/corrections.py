@@ -10,6 +10,7 @@ from schemas.errors import BadInput, Conflict
 from schemas.labels import GroupedBy, name_key
 from schemas.payments import Correction
 from schemas.rows import ClaimChangeRow, ClaimRow
+from schemas.searching import SEARCHED, search_text
 from schemas.tables.claims import claim_changes, claim_folders, claims
 from worker import clock
 from worker.claims.identity import claim_key, retired_key
@@ -59,7 +60,8 @@ def correct_claim(connection: Connection, claim_id: int, correction: Correction,
         values["tie"] = GroupedBy.MANIFEST
         _make_room(connection, claim_key(name, season), claim_id)
     refresh_claims(connection, apply_changes(connection, [Change(claim, values)], author, by_hand=True))
-    log_activity(connection, author, "correct", f"claim #{claim_id}")
+    if _differing(claim, values, by_hand=True).keys() & set(ATTRIBUTES):
+        log_activity(connection, author, "correct", f"claim #{claim_id}")
 
 
 def check_stands(claim: ClaimRow) -> None:
@@ -85,7 +87,7 @@ def apply_changes(connection: Connection, changes: Sequence[Change], author: str
         if new.key != claim.key and (claim.tie == GroupedBy.FOLDER or (by_hand and claim.tie == GroupedBy.MANIFEST)):
             folders.append({"key": claim.key, "claim_id": claim.id})
         row = {name: getattr(new, name) for name in ("id", *ATTRIBUTES, *BOOKKEEPING)}
-        updates.append(row | search_columns(new.name, new.plot) | {"feed_position": None})
+        updates.append(row | search_columns(row) | {"feed_position": None})
         history += [
             signed | {"claim_id": claim.id, "field": name, "old": _text(getattr(claim, name)), "new": _text(value)}
             for name, value in values.items()
@@ -100,8 +102,13 @@ def apply_changes(connection: Connection, changes: Sequence[Change], author: str
     return {row["id"] for row in updates} | assessed_claims_on(connection, plots)
 
 
-def search_columns(name: str, plot: str | None) -> dict[str, str | None]:
-    return {"search_name": name_key(name), "plot_key": name_key(plot) if plot else None}
+def search_columns(attributes: Mapping[str, Any]) -> dict[str, str | None]:
+    plot = attributes.get("plot")
+    return {
+        "search_name": name_key(attributes["name"]),
+        "search_text": search_text(map(attributes.get, SEARCHED)),
+        "plot_key": name_key(plot) if plot else None,
+    }
 
 
 def changes_of(connection: Connection, ids: Sequence[int]) -> list[ClaimChangeRow]:

@@ -9,6 +9,7 @@ from schemas.errors import BadInput, NotFound
 from schemas.labels import name_key
 from schemas.reasons import Reason
 from schemas.rows import ClaimRow
+from schemas.searching import search_forms
 from schemas.tables.claims import claim_changes, claims
 from schemas.tables.ledger import photos
 from worker.claims.identity import zero_variants
@@ -41,14 +42,17 @@ def claim_named(connection: Connection, name: str) -> int:
 
 
 def matching(text: str) -> sa.ColumnElement[bool]:
-    """The condition of a search: by the start of a claim's id, its number, its plot, its farmer or a photo's name."""
-    number = NUMBER.fullmatch(text := text.strip())
-    ways = [
-        starts_with(claims.c.search_name, name_key(text)),
-        claims.c.plot_key == name_key(text),
-        claims.c.farmer == text,
-    ]
-    if number:
-        ways.append(claims.c.id == int(number[1]))
-    found = [sa.select(claims.c.id).where(way) for way in ways]
+    """The condition of a search: each word is part of one of the claim's names, or it has a photo of that name."""
+    if number := NUMBER.fullmatch(text := text.strip()):
+        ways = [claims.c.id == int(number[1])]
+    elif words := list(filter(None, map(search_forms, text.split()))):
+        ways = [sa.and_(*(sa.or_(*map(claims.c.search_text.contains, forms)) for forms in words))]
+    else:
+        ways = []
+    found = [sa.select(claims.c.id).where(way) for way in (*ways, starts_with(claims.c.search_name, name_key(text)))]
     return claims.c.id.in_(sa.union(*found, sa.select(photos.c.claim_id).where(photos.c.name == file_name(text))))
+
+
+def matching_whole(text: str) -> sa.ColumnElement[bool]:
+    """Whether the search is the whole of one of the claim's names. Such claims are listed first."""
+    return sa.or_(sa.false(), *(claims.c.search_text.contains(f" {form} ") for form in search_forms(text)))

@@ -114,13 +114,20 @@ def _without_amount(facts: MoneyFacts, share: Decimal | None, why_nothing: str |
     )
 
 
+def needs_extent(facts: MoneyFacts) -> bool:
+    """Whether a covered loss cannot be paid without its extent."""
+    return bool(facts.sum_insured is not None or facts.terms.payout_threshold or facts.terms.payout_bands)
+
+
+def lacks_extent(facts: MoneyFacts) -> bool:
+    return needs_extent(facts) and any(loss.extent is None for loss in _covered(facts))
+
+
 def _obstacle(facts: MoneyFacts) -> str | None:
     """What a person must mend before the entitlement can be worked out."""
     if unmapped := [loss.cause for loss in facts.losses if loss.peril is None and loss.extent != 0]:
         return f"Its cause {unmapped[0]!r} maps to no peril. A supervisor can map it."
-    terms = facts.terms
-    needs_extent = facts.sum_insured is not None or terms.payout_threshold or terms.payout_bands
-    if needs_extent and any(loss.extent is None for loss in _covered(facts)):
+    if lacks_extent(facts):
         return "Its assessment gives no extent. Appeal it to get one."
     currencies = {transfer.currency for transfer in facts.transfers if transfer.amount is not None} - {None}
     if others := currencies - {facts.currency}:

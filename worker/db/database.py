@@ -148,6 +148,14 @@ def count_by(connection: Connection, query: Query) -> dict[Any, int]:
     return {row[0]: row[1] for row in connection.execute(counted)}
 
 
+def distinct_values(connection: Connection, column: sa.ColumnElement[str], most: int = 500) -> list[str]:
+    """The texts in an indexed column. Steps from one to the next, so that a long table costs no more than a short."""
+    steps = sa.select(sa.func.min(column).label("value")).where(column > "").cte(recursive=True)
+    following = sa.select(sa.func.min(column)).where(column > steps.c.value).scalar_subquery()
+    steps = steps.union_all(sa.select(following).where(steps.c.value.is_not(None)))
+    return list(connection.scalars(sa.select(steps).where(steps.c.value.is_not(None)).limit(most)))
+
+
 def in_values(connection: Connection, column: sa.ColumnElement[Any], values: Iterable[Any]) -> sa.ColumnElement[bool]:
     """`column IN values`, with the values as one parameter: any number fit, and the statement is compiled once."""
     on_postgres = is_postgres(connection)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from schemas.labels import Outcome, PhotoState, StorageState
+from schemas.tables.claims import claims
 from schemas.tables.ledger import decisions, manifest_rows, other_places, photos
 from worker.db.database import Query
 from worker.db.rows import select_row
@@ -22,6 +23,17 @@ LISTED_DAY = (
 # Whether a photo's bytes can still be had, as far as the ledger knows.
 IS_STORED = (
     (photos.c.presence == StorageState.PRESENT.value) | photos.c.kept_in.is_not(None) | photos.c.version_id.is_not(None)
+)
+# The photo that stands for a claim in a list: its latest usable one, whatever the model made of it.
+LATEST_PICTURE = (
+    sa.select(photos.c.id)
+    .select_from(photos.join(decisions, LATEST_DECISION))
+    .where(photos.c.claim_id == claims.c.id, decisions.c.p_damaged.is_not(None), IS_STORED)
+    # Not by the bare id, which would tempt the database to walk the whole table backwards.
+    .order_by((photos.c.id + 0).desc())
+    .limit(1)
+    .correlate(claims)
+    .scalar_subquery()
 )
 # Every place of every photo. `number` is even for a photo's first place, and odd for its others.
 PLACES = sa.union_all(

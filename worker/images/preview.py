@@ -7,7 +7,7 @@ from PIL import Image
 from worker.images.decode import decode
 
 PREVIEW_BYTES, PREVIEW_SIDE = 60_000, 800
-LARGE_SIDE = 2600
+THUMBNAIL_SIDE, LARGE_SIDE = 200, 2600
 
 
 def preview(data: bytes) -> bytes:
@@ -16,6 +16,10 @@ def preview(data: bytes) -> bytes:
     while len(encoded := _encode(image, side, 62)) > PREVIEW_BYTES:
         side = int(min(side, max(image.size)) * 0.96 * (PREVIEW_BYTES / len(encoded)) ** 0.5)
     return encoded
+
+
+def thumbnail(data: bytes) -> bytes:
+    return _encode(decode(data, THUMBNAIL_SIDE // 2).image, THUMBNAIL_SIDE, 65)
 
 
 def large(data: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """Puts files that no manifest lists in claims: by their folder or alone, unless their bytes show a known claim."""
 
 import posixpath
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -31,7 +31,9 @@ from worker.storage.sources import Source
 AUTHOR = "intake"
 
 
-def new_claim(key: str, name: str, source: Source, tie: GroupedBy, plot: str | None = None) -> dict[str, Any]:
+def new_claim(
+    key: str, name: str, source: Source, tie: GroupedBy, attributes: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     made = {
         "key": key,
         "name": name,
@@ -39,7 +41,7 @@ def new_claim(key: str, name: str, source: Source, tie: GroupedBy, plot: str | N
         "tie": tie.value,
         "created_at": clock.now(),
     }
-    return made | search_columns(name, plot)
+    return made | search_columns({**(attributes or {}), "name": name})
 
 
 def adopt_folders(connection: Connection, folders: dict[str, int]) -> None:

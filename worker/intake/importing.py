@@ -151,6 +151,6 @@ def _claim_ids(connection: Connection, plans: Sequence[Plan], source: Source) ->
     rows = []
     for plan in (plan for plan in plans if not plan.claim):
         listed, values = plan.matched.listed, _values(plan)
-        rows.append(blank | values | new_claim(listed.key, listed.name, source, GroupedBy.MANIFEST, values.get("plot")))
+        rows.append(blank | values | new_claim(listed.key, listed.name, source, GroupedBy.MANIFEST, values))
     made = {row.key: row.id for row in insert_each(connection, claims, rows, returning=("key", "id"))}
     return [plan.claim.id if plan.claim else made[plan.matched.listed.key] for plan in plans]

@@ -6,7 +6,8 @@ from functools import partial
 from sqlalchemy import Connection
 
 from schemas.labels import GroupedBy, StorageState
-from worker.claims.queries import lock_claims
+from worker.claims.corrections import check_stands
+from worker.claims.queries import load_claim, lock_claims
 from worker.claims.refresh import refresh_claims
 from worker.db.database import INTAKE_LOCK, Database, lock
 from worker.intake.delivery import Delivery, Intake, Placement, Receipt, add_photos, note_known_files, read_files
@@ -16,10 +17,10 @@ from worker.intake.places import Comparison
 from worker.storage.base import StoredFile
 
 
-def enter(db: Database, intake: Intake, files: Sequence[StoredFile]) -> Receipt:
-    """Reads files and puts each in its claim: by a manifest's row that waits for it, or else by its path."""
+def enter(db: Database, intake: Intake, files: Sequence[StoredFile], into: int | None = None) -> Receipt:
+    """Reads files and puts each in a claim: `into`, or that of a manifest's row, or else that of its path."""
     delivery = read_files(db, intake, list({file.key: file for file in files}.values()))
-    return db.transact(partial(_enter, delivery=delivery))
+    return db.transact(partial(_enter, delivery=delivery, into=into))
 
 
 def has_news(connection: Connection, intake: Intake, found: Comparison) -> bool:
@@ -32,13 +33,17 @@ def has_news(connection: Connection, intake: Intake, found: Comparison) -> bool:
     )
 
 
-def _enter(connection: Connection, delivery: Delivery) -> Receipt:
+def _enter(connection: Connection, delivery: Delivery, into: int | None) -> Receipt:
     lock(connection, INTAKE_LOCK)
     found, touched = note_known_files(connection, delivery)
-    meetings = meet_open_rows(connection, delivery.intake.source, [file.key for file in found.new])
+    new_keys = [file.key for file in found.new]
+    meetings = meet_open_rows(connection, delivery.intake.source, [] if into else new_keys)
     placements = _retakes(found) | {
         key: Placement(rows[0].row.claim_id, GroupedBy.MANIFEST) for key, rows in meetings.by_key.items()
     }
+    if into:
+        check_stands(load_claim(connection, into))
+        placements = dict.fromkeys(new_keys, Placement(into, GroupedBy.MANIFEST))
     unplaced = [delivery.addresses[file.key] for file in found.new if file.key not in placements]
     by_path, regrouped = place_by_path(connection, delivery, unplaced, found.known.values())
     placements = {file.key: placements.get(file.key) or by_path[file.key] for file in found.new}

@@ -10,11 +10,12 @@ from urllib.parse import unquote, urlsplit
 
 from schemas import limits
 from schemas.amounts import currency_code, currency_in, parse_amount
-from schemas.errors import BadInput
+from schemas.errors import Ambiguous, BadInput
 from schemas.labels import name_key, normalise
 from worker.claims.identity import claim_key
 from worker.images.exif import known_place
 from worker.spreadsheets.dates import DateOrder, read_dates
+from worker.spreadsheets.faults import Faults
 from worker.spreadsheets.reading import Aliases, Row, Table, is_missing
 from worker.storage.names import PHOTO_SUFFIXES, eotg_plot, is_photo_name
 
@@ -63,6 +64,8 @@ COLUMNS: Aliases = {
     "submission": ["key", "uuid", "instanceid"],
     "parent": ["parent_key", "submission_uuid"],
 }
+# A table needs one of these to tell its claims apart.
+NAMING = {"claim", "plot", "submission"}
 # A claim has one of each. Rows that disagree about them may be two claims under one id.
 MUST_AGREE = (
     "plot",
@@ -122,31 +125,54 @@ def aliases_with(mapping: Mapping[str, str]) -> Aliases:
     return own | {name: spellings for name, spellings in COLUMNS.items() if name not in own}
 
 
-def read_claims(tables: Sequence[Table], order: DateOrder | None) -> ClaimManifest:
+def read_claims(tables: Sequence[Table], order: DateOrder | None, faults: Faults) -> ClaimManifest:
     claims: dict[tuple[str, str], ListedClaim] = {}
     for table in tables:
-        photo_columns = _photo_columns(table)
-        if "submission" in table.columns and (geopoints := _holding(table, GEOPOINT.fullmatch)):
-            table.columns.setdefault("location", geopoints[0])
-        dates = read_dates(table, ["date", "season_start", "season_end", "loss_reported"], order, _is_yes_or_no)
-        seasons = _seasons(table)
-        known = {*table.columns.values(), *photo_columns}
-        known -= {table.columns.get("submission"), table.columns.get("location"), table.columns.get("phone")}
-        for row in table.rows:
-            photos = [_reference(part) for header in photo_columns for part in _split(row.cells.get(header, ""))]
-            season = _text(table, row, "season") or _season_left_out(table, row, seasons)
-            if name := _claim_name(table, row, photos, season):
-                claim = claims.setdefault((name_key(name), normalise(season)), ListedClaim(name, season))
-                place = _place(table, row)
-                _merge_fields(claim, table, row, dates, place, photos)
-                extra = {header: cell for header, cell in row.cells.items() if header not in known}
-                if not photo_columns:
-                    claim.fields["extra"] = extra
-                for photo in photos or ([""] if photo_columns else []):
-                    claim.photos[photo] = ListedPhoto(photo, row.line, dates.get(table.get(row, "date")), place, extra)
+        if table.columns.keys() & NAMING or any(map(eotg_plot, _first_photos(table))):
+            _read_table(table, order, claims, faults)
+        else:
+            message = f"{table.name} has no claim or plot column. Name yours with --column claim=HEADER."
+            faults.add(Ambiguous(message, table.name, headers=table.headers))
+    faults.raise_any()
     if not claims:
-        raise BadInput(f"{tables[0].name} lists no claim. It needs a claim or plot column; name yours with --column.")
+        raise BadInput(f"{tables[0].name} lists no claim.")
     return ClaimManifest(tables[0].name, list(claims.values()))
+
+
+def _read_table(
+    table: Table, order: DateOrder | None, claims: dict[tuple[str, str], ListedClaim], faults: Faults
+) -> None:
+    photo_columns = _photo_columns(table)
+    if "submission" in table.columns and (geopoints := _holding(table, GEOPOINT.fullmatch)):
+        table.columns.setdefault("location", geopoints[0])
+    dates = read_dates(table, ["date", "season_start", "season_end", "loss_reported"], order, faults, _is_yes_or_no)
+    seasons = _seasons(table)
+    known = {*table.columns.values(), *photo_columns}
+    known -= {table.columns.get("submission"), table.columns.get("location"), table.columns.get("phone")}
+
+    def read_row(row: Row) -> None:
+        photos = [_reference(part) for header in photo_columns for part in _split(row.cells.get(header, ""))]
+        season = _text(table, row, "season") or _season_left_out(table, row, seasons)
+        if not (name := _claim_name(table, row, photos, season)):
+            return
+        claim = claims.setdefault((name_key(name), normalise(season)), ListedClaim(name, season))
+        place = _place(table, row)
+        _merge_fields(claim, table, row, dates, place, photos)
+        extra = {header: cell for header, cell in row.cells.items() if header not in known}
+        if not photo_columns:
+            claim.fields["extra"] = extra
+        for photo in photos or ([""] if photo_columns else []):
+            claim.photos[photo] = ListedPhoto(photo, row.line, dates.get(table.get(row, "date")), place, extra)
+
+    for row in table.rows:
+        try:
+            read_row(row)
+        except BadInput as error:
+            faults.add(error)
+
+
+def _first_photos(table: Table) -> list[str]:
+    return [_reference(row.cells.get(header, "")) for header in _photo_columns(table) for row in table.rows[:50]]
 
 
 def _photo_columns(table: Table) -> list[str]:
@@ -232,9 +258,7 @@ def _claim_name(table: Table, row: Row, photos: list[str], season: str) -> str:
     else:
         name = "" if "plot" in table.columns else _text(table, row, "submission")
     if photos and not name:
-        if column := table.columns.get("claim") or table.columns.get("plot"):
-            raise table.error(row, f"{photos[0]} has no {column}.")
-        raise BadInput(f"{table.name} has no claim or plot column. Name yours with --column claim=HEADER.")
+        raise table.error(row, f"{photos[0]} has no {table.columns.get('claim') or table.columns.get('plot', 'plot')}.")
     return name if photos or normalise(name) not in FOOTERS else ""
 
 

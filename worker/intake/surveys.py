@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from schemas import limits
-from schemas.errors import BadInput
+from schemas.errors import Ambiguous, BadInput
 from schemas.labels import normalise
-from worker.intake.manifest import COLUMNS, ClaimManifest, aliases_with, read_claims
+from worker.intake.manifest import COLUMNS, NAMING, ClaimManifest, aliases_with, read_claims
 from worker.spreadsheets.dates import DateOrder
+from worker.spreadsheets.faults import Faults
 from worker.spreadsheets.reading import Row, Table, match_columns, parse_tables, read_bytes
 from worker.storage.archive import Archive
 from worker.storage.folder import path_of
-from worker.storage.names import is_litter
+from worker.storage.names import PHOTO_SUFFIXES, is_litter
 from worker.storage.sources import FOLDER, ZIP, Source
 
 
@@ -25,14 +26,31 @@ def read_manifest(
 
 def parse_manifest(files: Mapping[str, bytes], columns: Mapping[str, str], order: DateOrder | None) -> ClaimManifest:
     aliases = aliases_with(columns)
-    tables = [table for name, data in files.items() for table in parse_tables(name, data, aliases)]
+    tables, faults = [], Faults()
+    for name, data in files.items():
+        with faults.noted():
+            tables += parse_tables(name, data, aliases)
+    if not tables:
+        faults.raise_any()
     for field, header in columns.items():
         if tables and not any(match_columns(table.headers, {field: [normalise(header)]}) for table in tables):
             raise BadInput(f"{tables[0].name} has no column {header!r}. It has: {', '.join(tables[0].headers)}.")
     joined = _join_repeats(tables)
     # A workbook may hold other sheets, such as notes or a summary, beside those that list claims.
     alike = [table for table in joined if "parent" in table.columns or set(table.columns) >= set(joined[0].columns)]
-    return read_claims(alike, order)
+    return read_claims(alike, order, faults)
+
+
+def is_manifest(name: str, data: bytes, columns: Mapping[str, str]) -> bool:
+    """Whether a table that lies among photos is meant to describe them."""
+    if any(suffix.encode() in data.lower() for suffix in PHOTO_SUFFIXES) and not data.startswith(b"PK"):
+        return True
+    try:
+        return any(table.columns.keys() & NAMING for table in parse_tables(name, data, aliases_with(columns)))
+    except Ambiguous:
+        return False
+    except BadInput:
+        return True
 
 
 def export_in(source: Source) -> Path | None:

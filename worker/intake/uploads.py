@@ -4,24 +4,25 @@ An upload is a source of its own, named by a hash of its content, so sending it 
 """
 
 import hashlib
-import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
-from typing import IO
+from dataclasses import dataclass, field
+from datetime import date, datetime
 
 import sqlalchemy as sa
 from more_itertools import chunked
+from sqlalchemy import Connection
 
 from schemas import limits
-from schemas.errors import BadInput, Conflict, TooLarge
-from schemas.responses import ClaimName, UploadReceipt
+from schemas.errors import BadInput, BadRows, Conflict
+from schemas.labels import Fate, GroupedBy
+from schemas.responses import ClaimName, UploadItem, UploadReceipt
 from schemas.settings import Settings
 from schemas.tables.claims import claims
-from schemas.tables.ledger import manifest_rows
+from schemas.tables.ledger import manifest_rows, photos
+from worker import clock
 from worker.db.activity import log_activity
-from worker.db.database import Database, count, in_values
+from worker.db.database import Database, in_values
 from worker.intake.delivery import Intake, Receipt
 from worker.intake.importing import Sender, import_manifest
 from worker.intake.ledger import enter
@@ -31,22 +32,28 @@ from worker.intake.mismatches import unmatched_rows
 from worker.intake.open_rows import ANY_SOURCE
 from worker.intake.places import load_places, under
 from worker.intake.reading import THREADS, FileReader
-from worker.intake.surveys import parse_manifest
+from worker.intake.receipts import store_receipt
+from worker.intake.surveys import is_manifest, parse_manifest
+from worker.intake.unpacking import Contents, Files, Part, unpack
 from worker.spreadsheets.dates import DateOrder
-from worker.storage.archive import Archive, plain_path
 from worker.storage.base import Address, StoredFile
 from worker.storage.copies import keep
-from worker.storage.names import PHOTO_SIGNATURE, is_litter, is_photo_name
 from worker.storage.sources import UPLOADS, Source
 
-LONGEST_PATH, LONGEST_NAME = 600, 255
+SKIPPED_NAMED = 20
 
 
 @dataclass(frozen=True)
-class Part:
-    path: str
-    size: int
-    read: Callable[[int], bytes]
+class Instructions:
+    """What the sender said besides the files."""
+
+    # Every photo goes to one claim: to this one, which may be new, or to the stored one with this number.
+    claim: ListedClaim | None = None
+    claim_id: int | None = None
+    photo_date: date | None = None
+    date_order: DateOrder | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    leave_out: Collection[str] = ()
 
 
 class UploadReader(FileReader):
@@ -67,102 +74,112 @@ class UploadReader(FileReader):
         return stored
 
 
-def receive_upload(
-    db: Database,
-    settings: Settings,
-    files: Sequence[tuple[str, IO[bytes]]],
-    claim: ListedClaim | None,
-    order: DateOrder | None,
-    sender: Sender,
-) -> UploadReceipt:
-    parts = [part for part in _parts(files) if not is_litter(part.path)]
-    tables = [part for part in parts if part.path.lower().endswith((".csv", ".xlsx")) and not claim]
-    pictures = [part for part in parts if is_photo_name(part.path) or PHOTO_SIGNATURE.match(part.read(16))]
-    if not pictures and not tables:
-        raise BadInput("The upload holds no photo and no manifest.")
-    if pictures and settings.broker_url and not settings.storage_url:
+def receive_upload(db: Database, settings: Settings, files: Files, told: Instructions, sender: Sender) -> UploadReceipt:
+    contents, began = unpack(files, told.leave_out), clock.now()
+    if contents.photos and settings.broker_url and not settings.storage_url:
         raise BadInput("Uploads need CROPCLAIM_STORAGE_URL, a bucket that the workers can read.")
-    contents = _hashed(pictures)
-    manifest = _manifest(claim, list(contents), tables, order)
+    manifest = manifest_of_upload(contents, told)
+    if not contents.photos and not contents.tables:
+        refusals = [f"{item.name}: {item.remark}" for item in contents.left_out if item.fate == Fate.REFUSED]
+        raise BadRows(refusals or ["The upload holds no photo and no manifest."])
 
-    owner = claim and claim.key
-    digest = hashlib.sha256(repr((owner, sorted((path, sha) for path, (sha, _) in contents.items()))).encode())
-    source = Source(UPLOADS, f"uploads/{digest.hexdigest()[:20]}/") if contents else ANY_SOURCE
-    stored = [StoredFile(source.prefix + path, sha, part.size) for path, (sha, part) in sorted(contents.items())]
-    reader = UploadReader(settings, {source.prefix + path: part for path, (_, part) in contents.items()})
+    source = _source(contents, told)
+    stored = [StoredFile(source.prefix + path, sha, part.size) for path, (sha, part) in sorted(contents.photos.items())]
+    reader = UploadReader(settings, {source.prefix + path: part for path, (_, part) in contents.photos.items()})
     intake = Intake(reader, source, fresh=len(stored) <= MOST_FRESH)
     receipt = import_manifest(db, intake, manifest, stored, sender) if manifest else Receipt()
-    if claim and receipt.erased:
-        raise Conflict(f"Claim {claim.name} or its photos were erased. Give another claim or season.")
+    if told.claim and receipt.erased:
+        raise Conflict(f"Claim {told.claim.name} or its photos were erased. Give another claim or season.")
     for some in in_whole_folders(stored):
-        receipt.add(enter(db, intake, some))
+        receipt.add(enter(db, intake, some, told.claim_id))
 
     with db.write() as connection:
-        holders = {place.claim_id for place in load_places(connection, lambda table: under(table, source))}
+        items = [*contents.left_out, *_photo_items(connection, source, contents, manifest, began)]
+        items += [UploadItem(name=table.path, fate=Fate.MANIFEST) for table in contents.tables]
+        holders = {item.claim_id for item in items if item.claim_id}
         holding = in_values(connection, claims.c.id, holders)
         connection.execute(claims.update().where(holding, claims.c.submitter.is_(None)).values(submitter=sender.name))
-        log_activity(connection, sender.name, "upload", f"{len(stored)} photos, {receipt.new} new")
         ids = holders | receipt.claim_ids
+        unmatched = _unmatched_items(connection, source, ids)
+        upload_id = store_receipt(connection, sender.name, len(ids), items + unmatched)
+        log_activity(
+            connection, sender.name, "upload", f"upload #{upload_id}: {receipt.new} of {len(stored)} photos are new"
+        )
         named = sa.select(*claims.c["id", "name"]).where(in_values(connection, claims.c.id, ids)).order_by(claims.c.id)
-        open_rows = unmatched_rows(source).where(in_values(connection, manifest_rows.c.claim_id, ids))
         return UploadReceipt(
+            id=upload_id,
             photos=len(stored),
             new=receipt.new,
             erased=receipt.erased,
-            skipped=sorted(part.path for part in set(parts) - {*pictures, *tables})[:20],
+            refused=[item for item in items if item.fate == Fate.REFUSED],
+            skipped=sorted(item.name for item in items if item.fate == Fate.SKIPPED)[:SKIPPED_NAMED],
             claims=[ClaimName(id=claim_id, name=name) for claim_id, name in connection.execute(named)],
-            rows_without_photo=count(connection, open_rows),
+            rows_without_photo=len(unmatched),
         )
 
 
-def _manifest(
-    claim: ListedClaim | None, paths: list[str], tables: list[Part], order: DateOrder | None
-) -> ClaimManifest | None:
-    if claim:
-        claim.photos = {path: ListedPhoto(path, line, None, None, {}) for line, path in enumerate(paths, 1)}
+def manifest_of_upload(contents: Contents, told: Instructions) -> ClaimManifest | None:
+    """Reads the upload's tables, and leaves out of `contents` those that are no manifest."""
+    is_for_one_claim, tables = told.claim or told.claim_id, contents.tables
+    contents.tables = []
+    for table in sorted(tables, key=lambda table: len(table.path)):
+        if is_for_one_claim:
+            contents.leave_out(table.path, Fate.SKIPPED, "The upload names its claim, so it needs no manifest.")
+        elif table.is_packed and not is_manifest(table.path, table.read(table.size), told.columns):
+            contents.leave_out(table.path, Fate.SKIPPED, "It lists no claims and no photos.")
+        else:
+            contents.tables.append(table)
+    if claim := told.claim:
+        numbered = enumerate(contents.photos, 1)
+        claim.photos = {path: ListedPhoto(path, line, told.photo_date, None, {}) for line, path in numbered}
         return ClaimManifest("upload", [claim], is_table=False)
-    if not tables:
-        return None
-    outermost_first = sorted(tables, key=lambda table: len(table.path))
-    return parse_manifest({table.path: table.read(limits.TABLE_BYTES + 1) for table in outermost_first}, {}, order)
+    files = {table.path: table.read(table.size) for table in contents.tables}
+    try:
+        return parse_manifest(files, told.columns, told.date_order) if files else None
+    except BadInput as error:
+        said = error.problems if isinstance(error, BadRows) else [str(error)]
+        error.tables = [path for path in files if any(text.startswith(path) for text in said)] or list(files)
+        raise
 
 
-def _parts(files: Sequence[tuple[str, IO[bytes]]]) -> list[Part]:
-    def read(file: IO[bytes], most: int) -> bytes:
-        file.seek(0)
-        return file.read(most)
+def _source(contents: Contents, told: Instructions) -> Source:
+    if not contents.photos:
+        return ANY_SOURCE
+    owner = told.claim.key if told.claim else told.claim_id
+    digest = hashlib.sha256(repr((owner, sorted((path, sha) for path, (sha, _) in contents.photos.items()))).encode())
+    return Source(UPLOADS, f"uploads/{digest.hexdigest()[:20]}/")
 
-    def unpacked() -> Iterator[Part]:
-        zips = sum(name.lower().endswith(".zip") for name, _ in files)
-        for name, file in files:
-            if not name.lower().endswith(".zip"):
-                yield Part(plain_path(name) or "photo", file.seek(0, 2), partial(read, file))
-                continue
-            # Two ZIP files with the same folder names must not merge their claims.
-            archive, folder = Archive(file, name), f"{plain_path(name)[:-4]}/" if zips > 1 else ""
-            yield from (Part(folder + m.key, m.size, partial(archive.read, m.key, None)) for m in archive.files(""))
 
-    parts = list(unpacked())
-    if len(parts) > limits.UPLOAD_FILES or sum(part.size for part in parts) > 2 * limits.UPLOAD_BYTES:
-        raise TooLarge(
-            f"An upload may hold {limits.UPLOAD_FILES:,} files and {2 * limits.UPLOAD_BYTES // 2**30} GB. Split it."
+def _photo_items(
+    connection: Connection, source: Source, contents: Contents, manifest: ClaimManifest | None, began: datetime
+) -> Iterator[UploadItem]:
+    place_at = {place.key: place for place in load_places(connection, lambda table: under(table, source))}
+    made = sa.select(photos.c.key).where(under(photos, source), photos.c.received_at >= began)
+    new_keys = set(connection.scalars(made))
+    lists_photos = manifest and any(claim.photos for claim in manifest.claims)
+    for path in sorted(contents.photos):
+        if not (place := place_at.get(source.prefix + path)):
+            yield UploadItem(
+                name="", fate=Fate.ERASED, remark="It had been erased, so neither it nor its name is kept."
+            )
+            continue
+        yield UploadItem(
+            name=path,
+            fate=Fate.NEW if place.key in new_keys else Fate.KNOWN,
+            remark="No row of the manifest lists it." if lists_photos and place.tie != GroupedBy.MANIFEST else None,
+            claim_id=place.claim_id,
+            photo_id=place.photo_id,
         )
-    return parts
 
 
-def _hashed(pictures: Sequence[Part]) -> dict[str, tuple[str, Part]]:
-    """Each picture and its hash, by the path that it will be stored under."""
-    contents: dict[str, tuple[str, Part]] = {}
-    for part in pictures:
-        if part.size > limits.PHOTO_BYTES:
-            raise TooLarge(f"{part.path} is larger than {limits.PHOTO_BYTES // limits.MB} MB. Nothing was stored.")
-        if len(part.path.encode()) > LONGEST_PATH or any(
-            len(n.encode()) > LONGEST_NAME - 10 for n in part.path.split("/")
-        ):
-            raise BadInput(f"The name {part.path[:80]}... is too long. Nothing was stored.")
-        sha, path = hashlib.sha256(part.read(limits.PHOTO_BYTES)).hexdigest(), part.path
-        # Phones call every picked photo image.jpg.
-        if path in contents and contents[path][0] != sha:
-            path = f"-{sha[:8]}".join(posixpath.splitext(path))
-        contents[path] = (sha, part)
-    return contents
+def _unmatched_items(connection: Connection, source: Source, claim_ids: Collection[int]) -> list[UploadItem]:
+    rows = unmatched_rows(source).add_columns(manifest_rows.c.claim_id)
+    return [
+        UploadItem(
+            name=row.photo,
+            fate=Fate.UNMATCHED,
+            remark=f"Line {row.line} of {row.manifest}: {row.problem}.",
+            claim_id=row.claim_id,
+        )
+        for row in connection.execute(rows.where(in_values(connection, manifest_rows.c.claim_id, claim_ids)))
+    ]

@@ -17,6 +17,7 @@ from worker.calibration.drift import drift_alerts
 from worker.claims.refresh import refresh_due
 from worker.db.database import Database
 from worker.intake import listing
+from worker.intake.receipts import forget_unclaimed_items
 from worker.jobs.runs import Call, Job, Result, forget_other_jobs
 from worker.policy.current import active_rules
 from worker.policy.rules import DRIFT
@@ -99,6 +100,7 @@ def purge(db: Database, settings: Settings) -> Result:
         connection.execute(credentials.delete().where(credentials.c.expires_at < now))
         connection.execute(sign_in_attempts.delete().where(sign_in_attempts.c.at < now - timedelta(days=1)))
         connection.execute(idempotency_keys.delete().where(idempotency_keys.c.at < now - IDEMPOTENCY_LIFE))
+        forget_unclaimed_items(connection)
         forget_other_jobs(connection, scheduled_calls(settings))
     return {"erased_claims": erase_expired(db, settings)}
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from schemas import limits
 from schemas.errors import NotFound
 from schemas.labels import PaymentState
-from schemas.payments import NewBatch, Payment
+from schemas.payments import NewBatch, Payment, Total
 from schemas.rows import AssessmentRow, ClaimRow
 from schemas.tables.access import users
 from schemas.tables.claims import claims
@@ -25,6 +25,7 @@ from worker.claims.refresh import CLAIMS_A_TRANSACTION, refresh_claims
 from worker.db.activity import log_activity
 from worker.db.bulk import insert_each
 from worker.db.database import in_values, lock
+from worker.db.paging import Paging
 from worker.db.rows import fetch_all
 from worker.payments.preview import totals_of, waits_for_another_supervisor
 from worker.policy.current import active_rules
@@ -39,13 +40,16 @@ class Batch(NamedTuple):
     returned: int
 
 
-def make_batch(connection: Connection, author: str) -> NewBatch:
-    """Puts the claims that are due in a new batch. Past `CLAIMS_A_BATCH`, the rest stay due for the next."""
+def make_batch(connection: Connection, author: str, seen_at: datetime | None = None) -> NewBatch:
+    """Puts the claims that are due in a new batch. Past `CLAIMS_A_BATCH`, the rest stay due for the next.
+
+    So do those that may have changed since `seen_at`, when the author looked at the list.
+    """
     lock(connection, "payments")
     is_due = (claims.c.payment == PaymentState.DUE, ~claims.c.erased, ~waits_for_another_supervisor(connection, author))
-    ids = list(
-        connection.scalars(sa.select(claims.c.id).where(*is_due).order_by(claims.c.id).limit(limits.CLAIMS_A_BATCH))
-    )
+    was_seen = sa.func.coalesce(claims.c.refreshed_at, claims.c.created_at) <= seen_at if seen_at else sa.true()
+    chosen = sa.select(claims.c.id).where(*is_due, was_seen).order_by(claims.c.id)
+    ids = list(connection.scalars(chosen.limit(limits.CLAIMS_A_BATCH)))
     lock_claims(connection, ids)
     # Not a sequence, which would leave gaps for an auditor to wonder about.
     number = last_batch(connection) + 1
@@ -70,21 +74,35 @@ def last_batch(connection: Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(payment_batches.c.id))) or 0
 
 
-def list_batches(connection: Connection) -> list[Batch]:
+def list_batches(connection: Connection, *conditions: sa.ColumnElement[bool]) -> list[Batch]:
     counts = (sa.func.count().label("claims"), sa.func.count(returns.c.reference).label("returned"))
     query = sa.select(payment_batches, *counts).select_from(payment_batches.join(payments).outerjoin(returns))
     return fetch_all(
-        connection, Batch, query.group_by(*payment_batches.c).order_by(payment_batches.c.id.desc()).limit(500)
+        connection,
+        Batch,
+        query.where(*conditions).group_by(*payment_batches.c).order_by(payment_batches.c.id.desc()).limit(500),
     )
 
 
-def batch_payments(connection: Connection, number: int) -> Iterator[Payment]:
+def batch_payments(connection: Connection, number: int, paging: Paging | None = None) -> Iterator[Payment]:
     if not 1 <= number <= last_batch(connection):
         raise NotFound(f"There is no payment batch {number}.")
     own = payments.c["reference", "claim_id", "amount", "currency", "details"]
     query = sa.select(*own, payees.c.details.label("personal")).outerjoin(payees).where(payments.c.batch_id == number)
-    rows = connection.execute(query.order_by(payments.c.claim_id).execution_options(yield_per=2000)).mappings()
+    query = paging.of(query, {}, payments.c.claim_id) if paging else query.order_by(payments.c.claim_id)
+    rows = connection.execute(query.execution_options(yield_per=2000)).mappings()
     return (Payment(batch=number, **row, **row["details"], **row["personal"] or {}) for row in rows)
+
+
+def batch_totals(connection: Connection, number: int) -> list[Total]:
+    amounts = sa.select(payments.c.currency, payments.c.amount).where(payments.c.batch_id == number)
+    return totals_of((currency, amount) for currency, amount in connection.execute(amounts))
+
+
+def returned_in(connection: Connection, number: int) -> dict[str, str]:
+    """The reason that each returned transfer of a batch was given, by its reference."""
+    returned = sa.select(returns.c.reference, returns.c.reason).join(payments).where(payments.c.batch_id == number)
+    return {row.reference: row.reason for row in connection.execute(returned)}
 
 
 def batch_rows(connection: Connection, number: int) -> Report:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.errors import BadInput, Conflict, NotFound
+from schemas.errors import BadFields, BadInput, Conflict, NotFound
 from schemas.labels import PaymentDecision, Ruling
 from schemas.payments import NewPaymentDecision, NewRuling
 from schemas.tables.claims import claim_links, claims
@@ -25,7 +25,7 @@ def decide_payment(connection: Connection, claim_id: int, decided: NewPaymentDec
     context = lock_context(connection, claim_id)
     check_stands(context.claim)
     if decided.decision != PaymentDecision.RELEASE and not decided.reason:
-        raise BadInput("Give the reason.")
+        raise BadFields({"reason": "give the reason"})
     earlier = context.payment_decision.decision if context.payment_decision else PaymentDecision.RELEASE
     if decided.decision == earlier == PaymentDecision.RELEASE:
         why_unpaid = context.claim.why_unpaid or ""

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 import sqlalchemy as sa
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from schemas.errors import BadInput
+from schemas.checking import faults_in_words
+from schemas.errors import BadFields, BadInput
 from schemas.labels import UNSETTLED
 from schemas.perils import Peril
 from schemas.policy import Policy
@@ -23,8 +24,8 @@ from worker.policy.terms import keep_terms_in_use
 
 R = TypeVar("R", bound=Terms)
 EXAMPLES = {
-    "seasons": "Write NAME:2026-03-01:2026-08-31.",
-    "payout_bands": "Write EXTENT:PERCENT, as in 20:25, 50:100.",
+    "seasons": ". Write NAME:2026-03-01:2026-08-31",
+    "payout_bands": ". Write EXTENT:PERCENT, as in 20:25, 50:100",
 }
 
 
@@ -50,10 +51,12 @@ def with_changes(rules: R, changes: Mapping[str, str]) -> R:
             rules.model_dump() | {name: _from_text(name, text) for name, text in changes.items()}
         )
     except ValidationError as error:
-        first = error.errors()[0]
-        why = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        name = str(first["loc"][0])
-        raise BadInput(f"{name}: {why.removeprefix('Value error, ')}. {EXAMPLES.get(name, '')}".strip()) from None
+        faults = faults_in_words(error.errors())
+        for name in faults:
+            faults[name] += EXAMPLES.get(name, "")
+            if name not in type(rules).model_fields:
+                faults[name] = "there is no such setting"
+        raise BadFields(faults) from None
     check_perils(changed, rules)
     return changed
 
@@ -74,9 +77,14 @@ def _from_text(name: str, text: str) -> object:
 
 
 def change_policy(connection: Connection, changes: Mapping[str, str], author: str) -> Policy:
+    """Applies the changes that a person typed."""
     lock(connection, TAU_LOCK)
-    before = current_policy(connection)
-    after = _with_shares_in_order(with_changes(before, changes), changes)
+    return set_policy(connection, with_changes(current_policy(connection), changes), changes.keys(), author)
+
+
+def set_policy(connection: Connection, wanted: Policy, given: Collection[str], author: str) -> Policy:
+    """Stores a policy, under the lock on tau. `given` names the rules that the person set."""
+    before, after = current_policy(connection), _with_shares_in_order(wanted, given)
     content = after.model_dump(mode="json")
     if changed := {name: value for name, value in content.items() if getattr(before, name) != getattr(after, name)}:
         if after.terms != before.terms:
@@ -87,12 +95,14 @@ def change_policy(connection: Connection, changes: Mapping[str, str], author: st
     return after
 
 
-def _with_shares_in_order(policy: Policy, changes: Mapping[str, str]) -> Policy:
+def _with_shares_in_order(policy: Policy, changes: Collection[str]) -> Policy:
     """An audit share that is moved past the other takes that one with it, or else the change would do nothing."""
     if policy.least_audit_share <= policy.audit_share:
         return policy
     if "least_audit_share" in changes and "audit_share" in changes:
-        raise BadInput("least_audit_share cannot be more than audit_share.")
+        raise BadFields(
+            {"least_audit_share": "it cannot be more than the share that is audited while evidence is short"}
+        )
     share = policy.audit_share if "audit_share" in changes else policy.least_audit_share
     return policy.model_copy(update={"audit_share": share, "least_audit_share": share})
 

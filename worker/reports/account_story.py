@@ -1,12 +1,13 @@
 """The steps of a claim's history that concern its identity and its money."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.amounts import money
-from schemas.labels import PaymentDecision, PaymentState, Ruling
+from schemas.labels import PaymentDecision, PaymentState, Ruling, StepKind
 from schemas.review import Step
 from schemas.rows import ClaimRow, LinkRow, PaymentDecisionRow, RulingRow
 from schemas.tables.claims import claim_links
@@ -64,17 +65,18 @@ def identity_steps(connection: Connection, claim_id: int) -> Iterator[Step]:
 
 
 def payment_steps(connection: Connection, claim_id: int) -> Iterator[Step]:
+    step = partial(Step, kind=StepKind.PAYMENT)
     decided = sa.select(payment_decisions).where(payment_decisions.c.claim_id == claim_id)
     for one in fetch_all(connection, PaymentDecisionRow, decided.order_by(payment_decisions.c.id)):
-        yield Step(at=one.at, text=f"{one.author} {DECIDED[one.decision]}.{_because(one.reason)}")
+        yield step(at=one.at, text=f"{one.author} {DECIDED[one.decision]}.{_because(one.reason)}")
     sent = sa.select(payment_batches, *payments.c["reference", "amount", "currency"]).join(payments)
     for row in connection.execute(sent.where(payments.c.claim_id == claim_id)):
         amount = money(row.amount, row.currency)
-        yield Step(
+        yield step(
             at=row.at, text=f"{row.author} sent it for payment in batch {row.id}: {amount}, reference {row.reference}."
         )
     for row in connection.execute(sa.select(returns).join(payments).where(payments.c.claim_id == claim_id)):
-        yield Step(at=row.at, text=f"{row.author} marked payment {row.reference} as returned.{_because(row.reason)}")
+        yield step(at=row.at, text=f"{row.author} marked payment {row.reference} as returned.{_because(row.reason)}")
 
 
 def _quoted(value: str | None) -> str:

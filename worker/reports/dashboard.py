@@ -13,7 +13,7 @@ from schemas.tables.ledger import expert_load, photos
 from worker import clock
 
 DAYS = 14
-AGES = {"under 1 day": 1, "1 to 3 days": 3, "3 to 7 days": 7, "7 to 14 days": 14}
+AGES = {"under 1": 1, "1 to 3": 3, "3 to 7": 7, "7 to 14": 14}
 
 
 def series(connection: Connection) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def series(connection: Connection) -> dict[str, Any]:
         "intake": list(intake),
         "outcomes": {outcome.value: [day[outcome] for day in days] for outcome in Outcome},
         "expert_load": [100 * day["routed"] / day["seen"] if day["seen"] else 0 for day in days],
-        "ages": [*AGES, "older"],
+        "ages": [*AGES, "more"],
         "backlog": [up_to - below for below, up_to in zip([0, *within], [*within, queued], strict=True)],
         "queued": queued,
         "overdue": late,

@@ -8,17 +8,17 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.certificates import TauVersion
-from schemas.labels import Finding, Route
-from schemas.reasons import FLAG_WORDS, REASON_WORDS, Reason
-from schemas.review import Step
-from schemas.rows import AssessmentRow, ClaimEventRow, DecisionRow
-from schemas.tables.access import users
-from schemas.tables.claims import appeals, assessments, claim_events, claims, notes, retractions
+from schemas.labels import CONCLUSIVE, Finding, Route, StepKind
+from schemas.reasons import FLAG_WORDS, MODELS_REASONS, REASON_WORDS, Reason, outcome_in_words
+from schemas.review import GivenAnswer, Step
+from schemas.rows import ClaimEventRow, DecisionRow
+from schemas.tables.claims import claim_events, claims
 from schemas.tables.ledger import decisions, photos
 from worker.claims.queries import audits_by_claim, load_claim
 from worker.db.rows import fetch_all, select_row
 from worker.policy.current import version_numbered
 from worker.reports.account_story import account_in_words, identity_steps, links_of, payment_steps
+from worker.reports.answers import answers_of, appeals_of
 from worker.reports.rows import claim_query, marks_in_words
 
 
@@ -33,7 +33,7 @@ def story(connection: Connection, claim_id: int) -> dict[str, Any]:
         "headline": f"Claim {claim['claim']} is {status}. {REASON_WORDS[claim['reason']]}{flags}",
         "account": account_in_words(load_claim(connection, claim_id)),
         "claim": dict(claim),
-        "steps": [step.model_dump() for step in steps_of(connection, claim_id)],
+        "steps": [step.model_dump(include={"at", "text"}) for step in steps_of(connection, claim_id)],
         "decisions": [decision._asdict() | {"key": key_of[decision.photo_id]} for decision in made],
         "tau_versions": [version_numbered(connection, i).model_dump(mode="json") for i in sorted(filter(None, used))],
     }
@@ -45,7 +45,7 @@ def steps_of(connection: Connection, claim_id: int) -> list[Step]:
     steps = [step for part in parts for step in part(connection, claim_id)]
     for other_id in sorted({link.other_id for link in links_of(connection, claim_id)}):
         theirs = (*_people(connection, other_id), *payment_steps(connection, other_id))
-        steps += [Step(at=step.at, text=f"On claim #{other_id}: {step.text}") for step in theirs]
+        steps += [step.model_copy(update={"text": f"On claim #{other_id}: {step.text}"}) for step in theirs]
     return sorted(steps, key=lambda step: step.at)
 
 
@@ -64,9 +64,11 @@ def _photos(connection: Connection, claim_id: int) -> Iterator[Step]:
     received = sa.select(*photos.c["id", "key", "received_at", "error"]).where(photos.c.claim_id == claim_id)
     for photo_id, key, received_at, error in connection.execute(received):
         name_of[photo_id] = posixpath.basename(key)
-        yield Step(at=received_at, text=f"{name_of[photo_id]} was received. {error or ''}".strip())
+        yield Step(at=received_at, text=f"{name_of[photo_id]} was received. {error or ''}".strip(), kind=StepKind.PHOTO)
     for decision in _decisions(connection, claim_id):
-        yield Step(at=decision.decided_at, text=f"{name_of[decision.photo_id]} {_judged(decision)}")
+        name = name_of[decision.photo_id]
+        gist = f"{name}: {outcome_in_words(decision.outcome, decision.condition, decision.p_damaged is not None)}"
+        yield Step(at=decision.decided_at, text=f"{name} {_judged(decision)}", kind=StepKind.DECISION, gist=gist)
 
 
 def _judged(decision: DecisionRow) -> str:
@@ -86,32 +88,35 @@ def _judged(decision: DecisionRow) -> str:
 
 
 def _people(connection: Connection, claim_id: int) -> Iterator[Step]:
-    written = sa.select(*notes.c["assessment_id", "appeal_id", "text"]).where(notes.c.claim_id == claim_id)
-    note_of = {(answer, appeal): f' Note: "{text}"' for answer, appeal, text in connection.execute(written)}
-    answers = sa.select(assessments).where(assessments.c.claim_id == claim_id)
-    authors = (
-        answers.with_only_columns(assessments.c.id, users.c.name, retractions.c.at)
-        .outerjoin(users)
-        .outerjoin(retractions)
-    )
-    author_of = {answer_id: (name, undone_at) for answer_id, name, undone_at in connection.execute(authors)}
-    for answer in fetch_all(connection, AssessmentRow, answers):
-        name, undone_at = author_of.get(answer.id, (None, None))
-        who = f"{name} {_finding(answer)} ({_occasion(answer)})" if name else f"The fast track {_finding(answer)}"
+    for answer in answers_of(connection, claim_id):
+        who = f"{answer.author or 'The fast track'} {_finding(answer)}"
+        who += f" ({_occasion(answer)})" if answer.author else ""
+        crop = ", ".join(filter(None, (answer.crop, answer.stage)))
+        seen = f" Crop: {_spoken(crop)}." if answer.crop else f" Stage: {crop}." if crop else ""
         marks = f" Single photos: {marked}." if (marked := marks_in_words(connection, answer.photo_labels)) else ""
-        yield Step(at=answer.at, text=f"{who}.{marks}{note_of.get((answer.id, None), '')}")
-        if undone_at:
-            yield Step(at=undone_at, text=f"{name} undid that answer.")
-    lodged = sa.select(appeals.c.id, appeals.c.at, users.c.name).join(users).where(appeals.c.claim_id == claim_id)
-    for appeal_id, at, name in connection.execute(lodged):
-        yield Step(at=at, text=f"{name} lodged an appeal.{note_of.get((None, appeal_id), '')}")
+        kind = kind_of(answer)
+        yield Step(at=answer.at, text=f"{who}.{seen}{marks}{_note(answer.note)}", kind=kind)
+        if answer.undone_at:
+            yield Step(at=answer.undone_at, text=f"{answer.author} undid that answer.", kind=kind)
+    for one in appeals_of(connection, claim_id):
+        yield Step(at=one.at, text=f"{one.author} lodged an appeal.{_note(one.reason)}", kind=StepKind.FINDING)
 
 
-def _occasion(answer: AssessmentRow) -> str:
+def kind_of(answer: GivenAnswer) -> StepKind:
+    if not answer.author:
+        return StepKind.MODEL
+    return StepKind.FINDING if answer.finding in CONCLUSIVE else StepKind.CLAIM
+
+
+def _note(text: str | None) -> str:
+    return f' Note: "{text}"' if text else ""
+
+
+def _occasion(answer: GivenAnswer) -> str:
     return f"{_spoken(answer.task)}, blind" if answer.blind else _spoken(answer.task)
 
 
-def _finding(answer: AssessmentRow) -> str:
+def _finding(answer: GivenAnswer) -> str:
     if answer.finding != Finding.DAMAGED:
         return {
             Finding.HEALTHY: "found it healthy",
@@ -131,10 +136,11 @@ def _statuses(connection: Connection, claim_id: int) -> Iterator[Step]:
         )
     events = sa.select(claim_events).where(claim_events.c.claim_id == claim_id).order_by(claim_events.c.id)
     for event in fetch_all(connection, ClaimEventRow, events):
-        text = f"The claim became {_spoken(event.status)}. {REASON_WORDS[event.reason]}"
+        text, gist = f"The claim became {_spoken(event.status)}. {REASON_WORDS[event.reason]}", None
         if event.tau_version_id and event.certificate_group:
-            text += _certificate(version_numbered(connection, event.tau_version_id), event)
-        yield Step(at=event.at, text=text)
+            text, gist = text + _certificate(version_numbered(connection, event.tau_version_id), event), text
+        is_models = event.reason in (*MODELS_REASONS, Reason.CLEARED, Reason.FAST_TRACK, Reason.REVOKED)
+        yield Step(at=event.at, text=text, gist=gist, kind=StepKind.MODEL if is_models else StepKind.CLAIM)
 
 
 def _certificate(version: TauVersion, event: ClaimEventRow) -> str:

@@ -23,7 +23,7 @@ class Opinion(NamedTuple):
     cause: str | None
 
 
-class GivenAnswer(NamedTuple):
+class ComparedAnswer(NamedTuple):
     claim_id: int
     evidence: str
     task: Task
@@ -40,9 +40,9 @@ class GivenAnswer(NamedTuple):
 
 
 def agreement(connection: Connection) -> Agreement:
-    query = select_row(GivenAnswer, assessments, users).select_from(assessments.join(users))
+    query = select_row(ComparedAnswer, assessments, users).select_from(assessments.join(users))
     latest = query.where(NOT_RETRACTED, assessments.c.finding.in_(CONCLUSIVE)).order_by(assessments.c.id.desc())
-    answers = fetch_all(connection, GivenAnswer, latest.limit(LATEST))[::-1]
+    answers = fetch_all(connection, ComparedAnswer, latest.limit(LATEST))[::-1]
     by_evidence, by_person = defaultdict(list), defaultdict(list)
     for answer in answers:
         by_evidence[answer.claim_id, answer.evidence].append(answer)
@@ -89,5 +89,5 @@ def measure(pairs: Sequence[tuple[Opinion, Opinion]]) -> AgreementFigures:
     )
 
 
-def _with_model(answers: Sequence[GivenAnswer]) -> AgreementFigures:
+def _with_model(answers: Sequence[ComparedAnswer]) -> AgreementFigures:
     return measure([(one.opinion, Opinion(one.model_finding, one.model_cause)) for one in answers if one.model_finding])

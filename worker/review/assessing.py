@@ -1,34 +1,28 @@
-"""Records answers, undoes the last one, and takes appeals. History only grows."""
+"""Takes a claim for review, and records the answer. History only grows."""
 
-from contextlib import suppress
 from datetime import timedelta
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.errors import BadInput, Conflict, Forbidden, NotFound
+from schemas.errors import BadFields, BadInput, Conflict, Forbidden
 from schemas.labels import CONCLUSIVE, ClaimStatus, Finding, Task
 from schemas.reasons import Reason
 from schemas.review import Assessment, NewAssessment
-from schemas.rows import AssessmentRow
-from schemas.tables.claims import appeals, assessments, claims, notes, retractions, review_queue, viewings
-from schemas.tables.payments import payments
+from schemas.tables.claims import UNLOCKED, assessments, notes, review_queue, viewings
 from worker import clock
-from worker.auth.roles import Right, User
+from worker.auth.roles import User
 from worker.calibration.versions import revoke_contradicted
 from worker.claims import audit_draw, refresh
 from worker.claims.context import ClaimContext
 from worker.claims.derived import queue_columns
-from worker.claims.queries import NOT_RETRACTED, load_context, lock_context
+from worker.claims.queries import load_context, lock_context
 from worker.claims.series import HIGHEST_TAU, audit_score
 from worker.db.activity import log_activity
 from worker.db.database import Database
-from worker.db.rows import fetch_first, select_row
 from worker.review import queue
 
 GATHERING = (Reason.MONITORING, Reason.LATER_PHOTOS)
-UNDO_WITHIN = timedelta(hours=12)
 
 
 def has_seen_model(connection: Connection, user: User, claim_id: int) -> bool:
@@ -42,10 +36,27 @@ def take_claim(connection: Connection, user: User, claim_id: int) -> None:
     queue.take(connection, user, claim_id)
 
 
+def why_not_takeable(connection: Connection, user: User, context: ClaimContext) -> str | None:
+    """Why `take_claim` and an answer would be refused, if they would."""
+    if context.facts.waiting:
+        return "Its newest photos are still being scored."
+    if _is_gathering(context):
+        return None
+    try:
+        queue.check_may_assess(connection, user, context.claim.id, context.queued)
+    except (Conflict, Forbidden) as refusal:
+        return str(refusal)
+    return None
+
+
+def _is_gathering(context: ClaimContext) -> bool:
+    return not context.queued and context.claim.reason in GATHERING and bool(context.scored)
+
+
 def _open_for_review(connection: Connection, user: User, context: ClaimContext) -> ClaimContext:
     """Queues a claim whose photos are only gathering, for as long as this person holds it."""
     claim = context.claim
-    if context.queued or claim.reason not in GATHERING or not context.scored:
+    if not _is_gathering(context):
         return context
     row = queue_columns(context, Task.REVIEW, Reason.OPENED)._asdict()
     connection.execute(review_queue.insert().values(claim_id=claim.id, **row))
@@ -56,13 +67,13 @@ def _open_for_review(connection: Connection, user: User, context: ClaimContext) 
 
 def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessment) -> Assessment:
     context = _open_for_review(connection, user, lock_context(connection, claim_id))
-    queue.check_may_assess(connection, user, claim_id)
+    queue.check_may_assess(connection, user, claim_id, queue.locked_row(connection, claim_id))
     assert context.queued is not None
     if answer.evidence != context.evidence or context.facts.waiting:
         raise Conflict("A photo or a flag arrived while you were reviewing. Look at the claim again.")
     # A day's grace, since it is already tomorrow in much of the world.
     if answer.loss_date and answer.loss_date > clock.now().date() + timedelta(days=1):
-        raise BadInput("The date of the loss is in the future.")
+        raise BadFields({"loss_date": "the date of the loss is in the future"})
     photo_ids = [photo.id for photo in context.photos]
     if strangers := sorted(answer.photos.keys() - set(photo_ids)):
         raise BadInput(f"Photo {strangers[0]} is not in this claim.")
@@ -100,7 +111,7 @@ def assess(connection: Connection, user: User, claim_id: int, answer: NewAssessm
     assessment = Assessment(**connection.execute(stored.returning(assessments)).mappings().one())
     if answer.note:
         connection.execute(notes.insert().values(claim_id=claim_id, assessment_id=assessment.id, text=answer.note))
-    connection.execute(review_queue.update().where(review_queue.c.claim_id == claim_id).values(queue.UNLOCKED))
+    connection.execute(review_queue.update().where(review_queue.c.claim_id == claim_id).values(UNLOCKED))
     refresh.refresh_claims(connection, [claim_id])
     log_activity(connection, user.name, "assess", f"claim #{claim_id}: {answer.finding}")
     return assessment
@@ -114,63 +125,6 @@ def heed_miss(db: Database, answer: Assessment) -> None:
         context = load_context(connection, answer.claim_id)
     if context.scored and audit_score(context.in_order) < HIGHEST_TAU and not context.facts.barred:
         revoke_contradicted(db)
-
-
-class LastAnswer(NamedTuple):
-    id: int
-    finding: Finding
-    claim: str
-
-
-def last_answer(connection: Connection, user: User) -> LastAnswer | None:
-    """The answer that this person could undo."""
-    latest = sa.select(sa.func.max(assessments.c.id)).where(assessments.c.user_id == user.id).scalar_subquery()
-    named = select_row(LastAnswer, assessments, claim=claims.c.name).select_from(assessments.join(claims))
-    recent = named.where(assessments.c.id == latest, NOT_RETRACTED, assessments.c.at > clock.now() - UNDO_WITHIN)
-    return fetch_first(connection, LastAnswer, recent)
-
-
-def undo(connection: Connection, user: User, assessment_id: int) -> int:
-    """Takes the answer back and locks its claim for the same person again. Returns the claim."""
-    user.require(Right.REVIEW)
-    found = fetch_first(connection, AssessmentRow, sa.select(assessments).where(assessments.c.id == assessment_id))
-    if not found:
-        raise NotFound(f"There is no assessment {assessment_id}.")
-    if found.user_id != user.id:
-        raise Forbidden("Only the person who gave an answer can undo it.")
-    context = lock_context(connection, found.claim_id)
-    if assessment_id not in [assessment.id for assessment in context.assessments]:
-        return found.claim_id
-    if not (last := last_answer(connection, user)) or last.id != assessment_id:
-        raise Conflict("Only your last answer can be undone, within 12 hours. Appeal the claim instead.")
-    paid = connection.scalar(
-        sa.select(sa.exists().where(payments.c.claim_id == found.claim_id, payments.c.assessment_id == assessment_id))
-    )
-    if paid or context.claim.erased or context.assessments[-1].id != assessment_id or context.open_appeal:
-        raise Conflict("The claim has moved on since that answer, so it can no longer be undone.")
-    connection.execute(retractions.insert().values(assessment_id=assessment_id, at=clock.now()))
-    refresh.refresh_claims(connection, [found.claim_id])
-    with suppress(Conflict, Forbidden):
-        queue.take(connection, user, found.claim_id)
-    log_activity(connection, user.name, "undo", f"claim #{found.claim_id}")
-    return found.claim_id
-
-
-def may_be_appealed(status: ClaimStatus, has_assessment: bool) -> bool:
-    return has_assessment or status in (ClaimStatus.NO_DAMAGE_FOUND, ClaimStatus.RETAKE)
-
-
-def appeal(connection: Connection, user: User, claim_id: int, reason: str) -> int:
-    user.require(Right.REVIEW)
-    context = lock_context(connection, claim_id)
-    if not may_be_appealed(context.claim.status, context.claim.assessment_id is not None) or context.claim.erased:
-        raise Conflict("This claim has no result to appeal.")
-    lodged = appeals.insert().values(claim_id=claim_id, user_id=user.id, at=clock.now())
-    appeal_id: int = connection.execute(lodged.returning(appeals.c.id)).scalar_one()
-    connection.execute(notes.insert().values(claim_id=claim_id, appeal_id=appeal_id, text=reason))
-    refresh.refresh_claims(connection, [claim_id])
-    log_activity(connection, user.name, "appeal", f"claim #{claim_id}")
-    return appeal_id
 
 
 def _has_colleague(connection: Connection, user: User) -> bool:

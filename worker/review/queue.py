@@ -6,12 +6,13 @@ from functools import lru_cache
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from schemas.errors import BadInput, Conflict, Forbidden
+from schemas.errors import Conflict, Forbidden
 from schemas.labels import ClaimStatus, Task
-from schemas.review import Page, Queued, QueueFilters
+from schemas.reasons import Reason
+from schemas.review import QueueFilters
 from schemas.rows import QueueRow
 from schemas.tables.access import users
-from schemas.tables.claims import assessments, claims, review_queue, viewings
+from schemas.tables.claims import UNLOCKED, assessments, claims, review_queue, viewings
 from worker import clock
 from worker.auth.roles import Right, User, roles_with
 from worker.claims.queries import NOT_RETRACTED
@@ -23,24 +24,27 @@ queue = review_queue.c
 colleagues = users.alias("colleagues")
 IS_REVIEWER = (colleagues.c.role.in_(roles_with(Right.REVIEW)), ~colleagues.c.disabled)
 URGENCY = (queue.priority, queue.deadline, queue.rank, queue.claim_id)
-UNLOCKED = {"locked_by": None, "locked_until": None, "reserved": False}
 
 
-def open_to(user: User) -> sa.ColumnElement[bool]:
+def open_to(user: User, on_request: bool = False) -> sa.ColumnElement[bool]:
     """The condition that a queued claim is one that this user may take.
 
-    A task goes to whoever is best placed for it, so there is always somebody. A supervisor may take any late one.
+    A task goes to whoever is best placed for it, so there is always somebody. A supervisor may take any late one, but
+    one that they have answered themselves only `on_request`.
     """
-    return _open_to(user, clock.now().date())
+    return _open_to(user, on_request, clock.now().date())
 
 
-@lru_cache(maxsize=256)
-def _open_to(user: User, today: date) -> sa.ColumnElement[bool]:
-    supervises = sa.true() if user.may(Right.SUPERVISE) else sa.false()
-    own = _unfitness(sa.literal(user.id), supervises)
+@lru_cache(maxsize=512)
+def _open_to(user: User, on_request: bool, today: date) -> sa.ColumnElement[bool]:
+    supervises, person = sa.true() if user.may(Right.SUPERVISE) else sa.false(), sa.literal(user.id)
+    own = _unfitness(person, supervises)
     theirs = _unfitness(colleagues.c.id, colleagues.c.role.in_(roles_with(Right.SUPERVISE)))
     is_better_placed = sa.exists().where(*IS_REVIEWER, theirs < own).correlate(review_queue)
-    return sa.case((own == 0, sa.true()), (supervises & (queue.deadline < today), sa.true()), else_=~is_better_placed)
+    steps_in = supervises & (queue.deadline < today)
+    if not on_request:
+        steps_in &= ~_has_answered(queue.claim_id, person)
+    return sa.case((own == 0, sa.true()), (steps_in, sa.true()), else_=~is_better_placed)
 
 
 def anyone_is_blind(connection: Connection, claim_id: int) -> bool:
@@ -56,7 +60,8 @@ def anyone_is_blind(connection: Connection, claim_id: int) -> bool:
 def _unfitness(person: sa.ColumnElement[int], supervises: sa.ColumnElement[bool]) -> sa.ColumnElement[int]:
     """How badly a person is placed for a queued task, from 0.
 
-    A second look needs another person, an audit one who has not seen the model's answer, and a dispute a supervisor.
+    A second look needs another person, an audit one who has not seen the model's answer, and an escalation a
+    supervisor. Anyone who is no party to a dispute comes before a supervisor who is.
     """
     answered, seen = _has_answered(queue.claim_id, person), _has_seen(queue.claim_id, person)
     # Until someone assesses it, a claim may go to anyone: a farmer must not wait for the sake of an audit.
@@ -68,7 +73,9 @@ def _unfitness(person: sa.ColumnElement[int], supervises: sa.ColumnElement[bool]
     return sa.case(
         (queue.task == Task.REVIEW, 0),
         (queue.task == Task.AUDIT, sa.case((assessed & (seen | answered), 1), else_=0)),
+        (queue.reason == Reason.DISAGREEMENT, sa.case((answered, 2), else_=0) + sa.case((supervises, 0), else_=1)),
         (queue.task == Task.ESCALATION, sa.case((supervises, 0), else_=2) + sa.case((answered, 1), else_=0)),
+        ((queue.task == Task.SECOND_OPINION) & seen.where(viewings.c.saw_answers), 1),
         else_=sa.case((~answered, 0), (supervises, 1), else_=2),
     )
 
@@ -95,37 +102,51 @@ def take_next(connection: Connection, user: User, filters: QueueFilters, reserve
         if reserve
         else [mine & held & ~queue.reserved, mine & held, free, queue.reserved]
     )
-    wanted = _filtered(sa.select(queue.claim_id), filters).where(queue.ready, open_to(user)).order_by(*URGENCY).limit(1)
+    offered = filtered(sa.select(queue.claim_id), filters).where(queue.ready, open_to(user))
+    wanted = offered.order_by(*URGENCY).limit(1)
+    if skipped := set(filters.skip) - set(filters.keep):
+        release(connection, user, queue.claim_id.in_(skipped))
     found = (
         connection.scalar(wanted.where(choice).with_for_update(key_share=True, skip_locked=True)) for choice in choices
     )
     if claim_id := next(filter(None, found), None):
         _hold(connection, user, claim_id, reserve)
-    elif not reserve:
-        release(connection, user)
     return claim_id
 
 
 def take(connection: Connection, user: User, claim_id: int) -> None:
     """Locks one claim, or renews its lock."""
-    check_may_assess(connection, user, claim_id)
+    check_may_assess(connection, user, claim_id, locked_row(connection, claim_id))
     _hold(connection, user, claim_id, reserve=False)
 
 
-def check_may_assess(connection: Connection, user: User, claim_id: int) -> None:
+def locked_row(connection: Connection, claim_id: int) -> QueueRow | None:
+    this = sa.select(review_queue).where(queue.claim_id == claim_id)
+    return fetch_first(connection, QueueRow, this.with_for_update(key_share=True))
+
+
+def check_may_assess(connection: Connection, user: User, claim_id: int, row: QueueRow | None) -> None:
     user.require(Right.REVIEW)
     this = queue.claim_id == claim_id
-    row = fetch_first(connection, QueueRow, sa.select(review_queue).where(this).with_for_update(key_share=True))
     if not row:
-        raise Conflict("This claim is not waiting for review. Someone may just have answered it.")
+        raise Conflict(_why_not_queued(connection, user, claim_id))
     if row.task != Task.REVIEW and not connection.scalar(
-        sa.select(open_to(user)).select_from(review_queue).where(this)
+        sa.select(open_to(user, on_request=True)).select_from(review_queue).where(this)
     ):
+        needs_supervisor = row.task == Task.ESCALATION and not user.may(Right.SUPERVISE)
         raise Forbidden(
-            "This claim is for a supervisor." if row.task == Task.ESCALATION else "This claim needs a different person."
+            "This claim is for a supervisor." if needs_supervisor else "This claim needs a different person."
         )
     if (holder := holder_name(connection, row)) and row.locked_by != user.id:
         raise Conflict(f"{holder} is reviewing this claim.")
+
+
+def _why_not_queued(connection: Connection, user: User, claim_id: int) -> str:
+    answered = sa.select(users.c.name).join(assessments).where(assessments.c.claim_id == claim_id, NOT_RETRACTED)
+    if name := connection.scalar(answered.order_by(assessments.c.id.desc()).limit(1)):
+        who = "You have" if name == user.name else f"{name} has"
+        return f"{who} answered this claim, so it is not waiting for review."
+    return "This claim is not waiting for review."
 
 
 def holder_name(connection: Connection, row: QueueRow) -> str | None:
@@ -140,53 +161,20 @@ def release(connection: Connection, user: User, *conditions: sa.ColumnElement[bo
     connection.execute(review_queue.update().where(queue.claim_id.in_(unbusy)).values(UNLOCKED))
 
 
-def list_queue(connection: Connection, filters: QueueFilters, after: str | None, limit: int) -> Page[Queued]:
-    holding = sa.and_(users.c.id == queue.locked_by, queue.locked_until > clock.now(), ~queue.reserved)
-    query = sa.select(
-        *queue["claim_id", "task", "reason", "priority", "deadline", "rank", "region", "crop"],
-        claims.c.name.label("claim"),
-        claims.c.photos.label("photo_count"),
-        users.c.name.label("locked_by"),
-    ).select_from(review_queue.join(claims).outerjoin(users, holding))
-    if after:
-        query = query.where(sa.tuple_(*URGENCY) > _position(after))
-    rows = connection.execute(_filtered(query, filters).order_by(*URGENCY).limit(limit)).mappings().all()
-    cursor = "{priority}_{deadline}_{rank}_{claim_id}".format_map(rows[-1]) if len(rows) == limit else None
-    return Page(items=[Queued.model_validate(row) for row in rows], cursor=cursor)
-
-
-def filter_choices(connection: Connection) -> dict[str, list[str]]:
-    """The regions, crops and reasons that occur in the queue.
-
-    Steps through each index from one value to the next, so that a long queue costs no more than a short one.
-    """
-    choices = {}
-    for name in ("region", "crop", "reason"):
-        column = queue[name]
-        steps = sa.select(sa.func.min(column).label("value")).where(column > "").cte(recursive=True)
-        following = sa.select(sa.func.min(column)).where(column > steps.c.value).scalar_subquery()
-        steps = steps.union_all(sa.select(following).where(steps.c.value.is_not(None)))
-        choices[name] = list(connection.scalars(sa.select(steps).where(steps.c.value.is_not(None)).limit(500)))
-    return choices
-
-
-def _position(cursor: str) -> tuple[int, date, float, int]:
-    try:
-        priority, deadline, rank, claim_id = cursor.split("_")
-        return int(priority[:2]), date.fromisoformat(deadline), float(rank), int(claim_id[:18])
-    except ValueError:
-        raise BadInput("`after` is not a cursor of this list.") from None
-
-
-def _filtered(query: Query, filters: QueueFilters) -> Query:
-    chosen = [queue[name] == value for name in ("region", "crop", "reason") if (value := getattr(filters, name))]
-    if filters.skip:
-        chosen.append(queue.claim_id.not_in(filters.skip))
+def filtered(query: Query, filters: QueueFilters) -> Query:
+    chosen = [
+        queue[name] == value for name in ("region", "crop", "reason", "task") if (value := getattr(filters, name))
+    ]
+    if filters.late:
+        chosen.append(queue.deadline < clock.now().date())
+    if passed_over := [*filters.skip, *filters.keep]:
+        chosen.append(queue.claim_id.not_in(passed_over))
     return query.where(*chosen)
 
 
 def _hold(connection: Connection, user: User, claim_id: int, reserve: bool) -> None:
-    """Locks or reserves a claim. A person holds one, and has at most one more lined up."""
-    release(connection, user, queue.claim_id != claim_id, queue.reserved == reserve)
+    """Locks or reserves a claim. A person may hold several, one in each tab, and has at most one more lined up."""
+    if reserve:
+        release(connection, user, queue.claim_id != claim_id, queue.reserved)
     lock = {"locked_by": user.id, "locked_until": clock.now() + LOCK_LIFE, "reserved": reserve}
     connection.execute(review_queue.update().where(queue.claim_id == claim_id).values(lock))

@@ -8,6 +8,16 @@ from schemas.reasons import REASON_WORDS, Reason
 from schemas.review import Visit
 from schemas.tables.claims import assessments, claims, notes
 from worker import clock
+from worker.db.database import count
+
+
+def count_retakes(connection: Connection) -> int:
+    """The claims that need a visit."""
+    return count(connection, sa.select(claims.c.id).where(_needs_visit()))
+
+
+def _needs_visit() -> sa.ColumnElement[bool]:
+    return claims.c.retakes.is_not(None) | (claims.c.photo_due < clock.now().date())
 
 
 def retakes(connection: Connection, submitter: str = "") -> list[Visit]:
@@ -19,13 +29,12 @@ def retakes(connection: Connection, submitter: str = "") -> list[Visit]:
     note = sa.select(notes.c.text).where(
         notes.c.claim_id == claims.c.id, notes.c.assessment_id == last_request.correlate(claims).scalar_subquery()
     )
-    is_overdue = claims.c.photo_due < clock.now().date()
     query = sa.select(
         claims.c.name.label("claim"),
         claims.c.id.label("claim_id"),
         *claims.c["submitter", "farmer", "plot", "season", "farmer_name", "phone", "region", "retakes", "photo_due"],
         note.scalar_subquery().label("note"),
-    ).where(claims.c.retakes.is_not(None) | is_overdue)
+    ).where(_needs_visit())
     visits = []
     for row in connection.execute(query).mappings():
         if submitter and name_key(row["submitter"] or "") != name_key(submitter):

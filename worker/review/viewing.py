@@ -8,12 +8,13 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from schemas.errors import Forbidden, NotFound
-from schemas.labels import Outcome, StorageState, Task
+from schemas.labels import Outcome, StorageState
+from schemas.reasons import MODELS_REASONS, Reason
 from schemas.review import ClaimDetail, Copy, Decision, Photo, RelatedClaim
 from schemas.rows import ClaimRow
 from schemas.tables.claims import claims, viewings
 from schemas.tables.ledger import copies, photos
-from worker.auth.roles import Right, User
+from worker.auth.roles import User
 from worker.claims.context import ClaimContext
 from worker.claims.queries import load_claim, load_claims, load_context
 from worker.claims.records import ClaimPhoto
@@ -22,9 +23,10 @@ from worker.db.bulk import insert_each
 from worker.db.database import Database, in_values
 from worker.db.photo_queries import DecidedPhoto, select_decided_photos
 from worker.db.rows import fetch_first
+from worker.reports.answers import answers_of, appeals_of
 from worker.reports.greenness import greenness_curve
-from worker.reports.story import steps_of
-from worker.review.assessing import has_seen_model
+from worker.reports.story import kind_of, steps_of
+from worker.review.blinding import Withheld, withheld_from
 from worker.review.listing import claim_summaries, visible_flags
 from worker.review.queue import holder_name
 
@@ -36,13 +38,18 @@ GONE = {
 
 
 def view_claim(db: Database, user: User, claim_id: int) -> ClaimDetail:
+    return view_in_context(db, user, claim_id)[0]
+
+
+def view_in_context(db: Database, user: User, claim_id: int) -> tuple[ClaimDetail, ClaimContext]:
+    """The claim as this person may see it, and all that is recorded about it, which they may not."""
     with db.read() as connection:
         context = load_context(connection, claim_id)
-        blind = context.claim.blind and not has_seen_model(connection, user, claim_id)
-        detail = _detail(connection, context, user, blind)
-    if not blind:
+        withheld = withheld_from(connection, user, claim_id)
+        detail = _detail(connection, context, withheld)
+    if not withheld.model:
         _note_seen(db, user, context.claim)
-    return detail
+    return detail, context
 
 
 def photo_with_model(db: Database, user: User, photo_id: int) -> DecidedPhoto:
@@ -52,7 +59,7 @@ def photo_with_model(db: Database, user: User, photo_id: int) -> DecidedPhoto:
         if not photo:
             raise NotFound(f"Photo {photo_id} has not been scored.")
         claim = load_claim(connection, photo.claim_id)
-        if claim.blind and not has_seen_model(connection, user, claim.id):
+        if claim.blind and withheld_from(connection, user, claim.id).model:
             raise Forbidden("This claim is a blind audit.")
     _note_seen(db, user, claim)
     return photo
@@ -63,15 +70,14 @@ def _note_seen(db: Database, user: User, claim: ClaimRow) -> None:
         insert_each(connection, viewings, [{"claim_id": claim.id, "user_id": user.id}], skip_known=True)
 
 
-def _detail(connection: Connection, context: ClaimContext, user: User, blind: bool) -> ClaimDetail:
-    claim, queued = context.claim, context.queued
+def _detail(connection: Connection, context: ClaimContext, withheld: Withheld) -> ClaimDetail:
+    claim, queued, blind = context.claim, context.queued, withheld.model
     (summary,) = claim_summaries(connection, [claim._replace(blind=blind)])
     if not blind:
         summary.score, summary.reason = claim.score, claim.reason
-    task = queued.task if queued else None
-    # A second opinion is worth having only if it is independent of the first.
-    could_copy = task in (Task.SECOND_OPINION, Task.AUDIT) and user.may(Right.REVIEW)
-    if hides_people := could_copy and all(assessment.user_id != user.id for assessment in context.assessments):
+    elif summary.reason in MODELS_REASONS:
+        summary.reason = Reason.AUDIT
+    if withheld.answers:
         summary.assessment, summary.payment = None, None
     others = load_claims(connection, {relation.other_id for relation in context.relations})
     name_of = {other.id: other.name for other in others}
@@ -84,7 +90,7 @@ def _detail(connection: Connection, context: ClaimContext, user: User, blind: bo
         ],
         greenness=greenness_curve(connection, context),
         evidence=context.evidence,
-        task=task,
+        task=queued.task if queued else None,
         deadline=queued.deadline if queued else None,
         locked_by=holder_name(connection, queued) if queued else None,
         suggestion=suggestion.label if suggestion else None,
@@ -92,7 +98,10 @@ def _detail(connection: Connection, context: ClaimContext, user: User, blind: bo
         impression=None if blind else impression(context.scored),
         missing_photos=context.facts.missing,
         photos=_photos(connection, context, blind),
-        history=[] if blind or hides_people else steps_of(connection, claim.id),
+        answers=[one for one in answers_of(connection, claim.id) if not withheld.hides(kind_of(one))],
+        appeals=[] if withheld.answers or not context.appeals else appeals_of(connection, claim.id),
+        answers_withheld=withheld.answers,
+        history=[step for step in steps_of(connection, claim.id) if not withheld.hides(step.kind)],
     )
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import Literal
 
+from schemas.errors import Ambiguous
+from worker.spreadsheets.faults import Faults
 from worker.spreadsheets.reading import Table, is_missing
 
 DateOrder = Literal["dmy", "mdy"]
@@ -17,6 +19,7 @@ def read_dates(
     table: Table,
     fields: list[str],
     order: DateOrder | None,
+    faults: Faults,
     is_no_date: Callable[[str, str], bool] = lambda field, text: False,
 ) -> dict[str, date]:
     """The date that each distinct text in those columns means. `is_no_date` tells which texts to pass over."""
@@ -35,12 +38,15 @@ def read_dates(
             what = (
                 "in another order than the dates above" if _parse(text, "dmy") or _parse(text, "mdy") else "not a date"
             )
-            raise table.error(row, f"{table.columns[field]} is {text!r}, which is {what}. Write it as 2026-03-31.")
-        orders = fitting
+            faults.add(
+                table.error(row, f"{table.columns[field]} is {text!r}, which is {what}. Write it as 2026-03-31.")
+            )
+        orders = fitting or orders
     for text in texts:
         if _parse(text, orders[0]) != _parse(text, orders[-1]):
             message = f"{text!r} could be day/month or month/day. Pass --date-order dmy or mdy, or write 2026-03-31."
-            raise table.error(first_seen[text][0], message)
+            faults.add(Ambiguous(str(table.error(first_seen[text][0], message)), table.name, date=text))
+            break
     return {text: parsed for text in texts if (parsed := _parse(text, orders[0]))}
 
 

@@ -14,8 +14,9 @@ from typing import Any
 from bs4.dammit import UnicodeDammit
 
 from schemas import limits
-from schemas.errors import BadInput, NotFound
+from schemas.errors import Ambiguous, BadInput, NotFound
 from schemas.labels import normalise
+from worker.spreadsheets.faults import Faults
 
 SEPARATORS = ",;\t|"
 IN_BRACKETS = r"\s*[(\[][^(\[]*[)\]]$"
@@ -91,7 +92,14 @@ def parse_tables(name: str, data: bytes, aliases: Aliases) -> list[Table]:
     found = sorted((one for one in found if one[0][0]), key=lambda one: one[0], reverse=True)
     if not found:
         expected = ", ".join(names[0] for names in islice(aliases.values(), 4))
-        raise BadInput(f"{name} has no header row that we know. Expected columns such as: {expected}.")
+        message = f"{name} has no header row that we know. Expected columns such as: {expected}."
+        first_rows = (cells for reading in readings for _, cells in _until_broken(islice(reading(), 10)))
+        widest = max((list(filter(None, cells)) for cells in first_rows), key=len, default=[])
+        raise (
+            Ambiguous(message, name, headers=widest[: limits.TABLE_COLUMNS])
+            if widest
+            else BadInput(f"{name} is empty.")
+        )
     return [_table(name, reading(), line, aliases) for _, line, reading in (found if is_workbook else found[:1])]
 
 
@@ -130,15 +138,18 @@ def _table(name: str, rows: NumberedRows, header_line: int, aliases: Aliases) ->
         if folded.count(normalise(header)) > 1:
             raise BadInput(f"{name} has two columns named {header}. Remove or rename one.")
     headers = [h if h and h not in first[:i] else f"{h or 'column'} {i + 1}" for i, h in enumerate(first)]
-    table = Table(name, headers, columns, [])
+    table, faults = Table(name, headers, columns, []), Faults()
     for line, cells in rows:
         row = Row(line, {header: cell for header, cell in zip(headers, cells, strict=False) if cell})
         if any(cells[len(headers) :]):
-            raise table.error(row, "there are more cells than headers. Put quotes around cells that hold a separator.")
+            faults.add(
+                table.error(row, "there are more cells than headers. Put quotes around any that hold a separator.")
+            )
         if row.cells and cells != first:
             table.rows.append(row)
         if len(table.rows) > limits.TABLE_ROWS:
             raise BadInput(f"{name} has more than {limits.TABLE_ROWS:,} rows. Split it.")
+    faults.raise_any()
     return table
 
 

@@ -25,6 +25,10 @@ def is_photo_name(path: str) -> bool:
     return path.casefold().endswith(PHOTO_SUFFIXES)
 
 
+def is_table_name(path: str) -> bool:
+    return path.casefold().endswith((".csv", ".tsv", ".tab", ".xlsx", ".xls"))
+
+
 def has_no_known_type(path: str) -> bool:
     """Whether a file's suffix says nothing about it.
 

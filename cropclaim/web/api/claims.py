@@ -15,7 +15,7 @@ from worker.claims.queries import load_claim
 from worker.db.database import Database
 from worker.intake.enrolling import enrol_claim
 from worker.intake.importing import Sender
-from worker.review import assessing, listing
+from worker.review import appealing, listing
 from worker.review.viewing import view_claim
 
 router = APIRouter(prefix="/api", tags=["claims"])
@@ -25,7 +25,7 @@ router = APIRouter(prefix="/api", tags=["claims"])
 def list_claims(
     db: Db, _: Reader, q: Name = "", status: ClaimStatus | None = None, after: After = 0, limit: Limit = 100
 ) -> Page[Claim]:
-    """Lists or searches claims. `q` is the start of a claim's id, or a whole plot, farmer or file name."""
+    """Lists or searches claims. `q` is part of an id, plot, farmer, phone or payee, or a photo's name."""
     with db.read() as connection:
         return listing.list_claims(connection, q, status, after, limit)
 
@@ -60,7 +60,7 @@ def appeal(db: Db, user: Reviewer, claim_id: Number, body: NewAppeal, key: Key =
     """Sends a settled claim to a different person."""
 
     def lodge(connection: Connection) -> LodgedAppeal:
-        return LodgedAppeal(id=assessing.appeal(connection, user, claim_id, body.reason))
+        return LodgedAppeal(id=appealing.appeal(connection, user, claim_id, body.reason))
 
     return idempotently(db, user, key, ("appeal", claim_id, body), LodgedAppeal, lodge)
 

@@ -1,8 +1,8 @@
 """A write sent twice with one Idempotency-Key happens once, and gets the same answer both times."""
 
 import hashlib
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
 
 import sqlalchemy as sa
 from fastapi import Header
@@ -16,6 +16,15 @@ from worker.auth.roles import User
 from worker.db.database import Database, insert
 
 Key = Annotated[str | None, Header(alias="Idempotency-Key", max_length=200, description="Remembered for 7 days.")]
+EarlierKeys = Annotated[
+    str,
+    Header(
+        alias="Replaces-Keys",
+        max_length=4000,
+        description="The Idempotency-Keys, with commas between, of answers to this claim that got no response and "
+        "that this one corrects. Any that was stored is undone, and any that arrives later is refused.",
+    ),
+]
 Answer = TypeVar("Answer", bound=BaseModel)
 
 
@@ -45,3 +54,12 @@ def idempotently(
         return kind.model_validate(earlier.response)
 
     return db.transact(guarded if key else write)
+
+
+def supersede(connection: Connection, user: User, keys: Sequence[str]) -> list[dict[str, Any]]:
+    """Uses up keys whose requests may still be on their way, and returns the responses of those that have arrived."""
+    unsent = {"user_id": user.id, "request_sha256": "superseded", "at": clock.now()}
+    for key in keys:
+        connection.execute(insert(connection, idempotency_keys).values(key=key, **unsent).on_conflict_do_nothing())
+    own = (idempotency_keys.c.user_id == user.id, idempotency_keys.c.key.in_(keys))
+    return list(filter(None, connection.scalars(sa.select(idempotency_keys.c.response).where(*own))))

@@ -20,11 +20,13 @@ from worker.review.viewing import photo_with_model
 from worker.storage.photos import stored_bytes
 
 router = APIRouter(tags=["photos"])
+Size = Literal["thumbnail", "preview", "large"]
+DRAWN_BY = {"thumbnail": preview.thumbnail, "preview": preview.preview, "large": preview.large}
 _decoding = threading.Semaphore(2)
 
 
 @router.get("/photos/{photo_id}/{size}.jpg", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-def picture(db: Db, settings: Config, _: Reader, photo_id: Number, size: Literal["preview", "large"]) -> Response:
+def picture(db: Db, settings: Config, _: Reader, photo_id: Number, size: Size) -> Response:
     """A JPEG with no EXIF. A preview is at most 60 KB."""
     decoded = select_decided_photos().where(photos.c.id == photo_id, decisions.c.outcome != Outcome.UNREADABLE)
     with db.read() as connection:
@@ -33,7 +35,7 @@ def picture(db: Db, settings: Config, _: Reader, photo_id: Number, size: Literal
     if not photo or not (data := stored_bytes(db, settings, photo.id)):
         raise NotFound("This photo cannot be shown.")
     with _decoding:
-        encoded = preview.preview(data) if size == "preview" else preview.large(data)
+        encoded = DRAWN_BY[size](data)
     return Response(encoded, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
 
 

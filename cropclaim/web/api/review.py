@@ -2,17 +2,19 @@
 
 import sqlalchemy as sa
 from fastapi import APIRouter
+from sqlalchemy import Connection
 
-from cropclaim.web.api.idempotency import Key, idempotently
+from cropclaim.web.api.idempotency import EarlierKeys, Key, idempotently, supersede
 from cropclaim.web.context import After, Db, Filters, Limit, Number, Reader, Reviewer
 from schemas.reports import Agreement
 from schemas.responses import ClaimLock, NextClaim, PhotosAhead, UndoneAnswer
-from schemas.review import Assessment, Name, NewAssessment, Page, Queued, Visit, Watched
+from schemas.review import Assessment, Losses, Name, NewAssessment, Page, Queued, Quote, Visit, Watched
 from schemas.tables.claims import review_queue
 from schemas.tables.ledger import photos
 from worker.claims.queries import load_claim
-from worker.review import assessing, queue
+from worker.review import assessing, queue, queue_list, undoing
 from worker.review.agreement import agreement
+from worker.review.quoting import quote
 from worker.review.retakes import retakes
 from worker.review.watching import view_watch_list
 
@@ -24,7 +26,7 @@ PHOTOS_AHEAD = 12
 def list_queue(db: Db, _: Reader, filters: Filters, after: str | None = None, limit: Limit = 100) -> Page[Queued]:
     """Lists the claims that wait for a person, the most urgent first."""
     with db.read() as connection:
-        return queue.list_queue(connection, filters, after, limit)
+        return queue_list.list_queue(connection, filters, after, limit)
 
 
 @router.post("/queue/next")
@@ -35,11 +37,11 @@ def take_next(db: Db, user: Reviewer, filters: Filters) -> NextClaim:
 
 @router.post("/queue/ahead")
 def line_up(db: Db, user: Reviewer, filters: Filters) -> PhotosAhead:
-    """Lines up the claim after this one, and names its photos so that their previews can be loaded ahead."""
+    """Lines up the claim after this one, and names its latest photos so that their previews can be loaded ahead."""
     with db.write() as connection:
         claim_id = queue.take_next(connection, user, filters, reserve=True)
-        own = sa.select(photos.c.id).where(photos.c.claim_id == claim_id).order_by(photos.c.id).limit(PHOTOS_AHEAD)
-        return PhotosAhead(photo_ids=list(connection.scalars(own)))
+        own = sa.select(photos.c.id).where(photos.c.claim_id == claim_id).order_by(photos.c.id.desc())
+        return PhotosAhead(photo_ids=sorted(connection.scalars(own.limit(PHOTOS_AHEAD))))
 
 
 @router.put("/claims/{claim_id}/lock")
@@ -57,19 +59,33 @@ def unlock(db: Db, user: Reviewer, claim_id: Number) -> None:
 
 
 @router.post("/claims/{claim_id}/assessments", status_code=201)
-def assess(db: Db, user: Reviewer, claim_id: Number, body: NewAssessment, key: Key = None) -> Assessment:
+def assess(
+    db: Db, user: Reviewer, claim_id: Number, body: NewAssessment, key: Key = None, replaces: EarlierKeys = ""
+) -> Assessment:
     """Answers a claim. It is refused if the claim's `evidence` has changed since it was read."""
-    answer = idempotently(
-        db, user, key, ("assess", claim_id, body), Assessment, lambda c: assessing.assess(c, user, claim_id, body)
-    )
+
+    def store(connection: Connection) -> Assessment:
+        for earlier in supersede(connection, user, replaces.replace(",", " ").split()):
+            if earlier.get("claim_id") == claim_id:
+                undoing.undo(connection, user, earlier["id"], last_only=False)
+        return assessing.assess(connection, user, claim_id, body)
+
+    answer = idempotently(db, user, key, ("assess", claim_id, body), Assessment, store)
     assessing.heed_miss(db, answer)
     return answer
+
+
+@router.post("/claims/{claim_id}/quote")
+def get_quote(db: Db, user: Reviewer, claim_id: Number, body: Losses) -> Quote:
+    """Whether these causes are covered, and what an answer with them would pay. It stores nothing."""
+    with db.read() as connection:
+        return quote(connection, user, claim_id, body.losses)
 
 
 @router.post("/assessments/{assessment_id}/undo")
 def undo(db: Db, user: Reviewer, assessment_id: Number) -> UndoneAnswer:
     """Takes back the caller's last answer. It stays in the history."""
-    return UndoneAnswer(claim_id=db.transact(lambda connection: assessing.undo(connection, user, assessment_id)))
+    return UndoneAnswer(claim_id=db.transact(lambda connection: undoing.undo(connection, user, assessment_id)))
 
 
 @router.get("/watch-list")

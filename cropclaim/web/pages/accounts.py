@@ -3,8 +3,10 @@
 from fastapi import APIRouter, Request, Response
 
 from cropclaim.web.context import ChangedFields, Config, Db, Fields, Number, Reviewer, Supervisor
-from cropclaim.web.pages.rendering import go_to, render
+from cropclaim.web.pages.notices import go_back, go_to
+from cropclaim.web.pages.rendering import render
 from schemas.checking import checked
+from schemas.labels import PaymentDecision
 from schemas.payments import Correction, Enrolment, NewPaymentDecision, NewRuling
 from worker.auth.roles import Right
 from worker.claims.corrections import correct_claim
@@ -14,42 +16,48 @@ from worker.intake.importing import Sender
 from worker.payments import decisions
 
 router = APIRouter()
+DECIDED = {
+    PaymentDecision.HOLD: "The payment is held.",
+    PaymentDecision.NOT_PAYABLE: "The claim is marked as not payable.",
+    PaymentDecision.RELEASE: "The payment is released.",
+}
 
 
 @router.get("/enrol")
 def enrol_page(request: Request, _: Reviewer) -> Response:
-    return render(request, "claim_details.html", claim=None)
+    return render(request, "claim/details.html", claim=None)
 
 
 @router.post("/enrol")
-def enrol(db: Db, settings: Config, user: Reviewer, fields: Fields) -> Response:
+def enrol(request: Request, db: Db, settings: Config, user: Reviewer, fields: Fields) -> Response:
     given = checked(Enrolment, {name: text for name, text in fields.items() if text})
-    return go_to(f"/claims/{enrol_claim(db, settings, given, Sender(user.name, user.may(Right.SUPERVISE)))}")
+    claim_id = enrol_claim(db, settings, given, Sender(user.name, user.may(Right.SUPERVISE)))
+    return go_to(request, f"/claims/{claim_id}", f"{given.name} is enrolled.")
 
 
 @router.get("/claims/{claim_id}/correct")
 def correct_page(request: Request, db: Db, _: Supervisor, claim_id: Number) -> Response:
     with db.read() as connection:
-        return render(request, "claim_details.html", claim=load_claim(connection, claim_id))
+        return render(request, "claim/details.html", claim=load_claim(connection, claim_id))
 
 
 @router.post("/claims/{claim_id}/correct")
-def correct(db: Db, user: Supervisor, claim_id: Number, fields: ChangedFields) -> Response:
+def correct(request: Request, db: Db, user: Supervisor, claim_id: Number, fields: ChangedFields) -> Response:
     if changed := {name: text or None for name, text in fields.items()}:
         correction = checked(Correction, changed)
         db.transact(lambda connection: correct_claim(connection, claim_id, correction, user.name))
-    return go_to(f"/claims/{claim_id}")
+    return go_to(request, f"/claims/{claim_id}", "The details are corrected." if changed else "Nothing was changed.")
 
 
 @router.post("/claims/{claim_id}/payment")
-def decide(db: Db, user: Supervisor, claim_id: Number, fields: Fields) -> Response:
+def decide(request: Request, db: Db, user: Supervisor, claim_id: Number, fields: Fields) -> Response:
     decided = checked(NewPaymentDecision, fields)
     db.transact(lambda connection: decisions.decide_payment(connection, claim_id, decided, user.name))
-    return go_to(f"/claims/{claim_id}")
+    return go_back(request, f"/claims/{claim_id}", DECIDED[decided.decision])
 
 
 @router.post("/claims/{claim_id}/ruling")
-def rule(db: Db, user: Supervisor, claim_id: Number, fields: Fields) -> Response:
+def rule(request: Request, db: Db, user: Supervisor, claim_id: Number, fields: Fields) -> Response:
     ruled = checked(NewRuling, fields)
     db.transact(lambda connection: decisions.rule_on(connection, claim_id, ruled, user.name))
-    return go_to(f"/claims/{claim_id}")
+    return go_back(request, f"/claims/{claim_id}", "Your ruling is stored.")

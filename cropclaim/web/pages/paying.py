@@ -1,38 +1,66 @@
-"""Pages for batches, terms and the season's report."""
+"""Payments: the list before the batch, holds, changes, and the batches that went out."""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
+from pydantic import AwareDatetime
 
-from cropclaim.web.context import ChangedFields, Db, Inspector, Number, Reader, Supervisor
-from cropclaim.web.pages.rendering import download, go_to, render
+from cropclaim.web.context import Db, Inspector, Number, Pages, Supervisor
+from cropclaim.web.pages.downloads import Suffix, download
+from cropclaim.web.pages.notices import go_back, go_to
+from cropclaim.web.pages.rendering import render
+from cropclaim.wording import several
 from schemas.payments import CauseMapping, Given
 from schemas.perils import Peril
 from schemas.review import Name, Note
-from schemas.terms import Terms
+from schemas.tables.payments import payment_batches
+from worker import clock
 from worker.claims.refresh import catch_up
-from worker.payments import batches, decisions, terms
-from worker.payments.preview import preview_batch
-from worker.policy.programme import as_text
-from worker.reports.season import report_table, season_report, seasons_known
+from worker.payments import batches, decisions, terms, worklists
+from worker.payments.worklists import Worklist
 
 router = APIRouter()
-Suffix = Literal["csv", "xlsx"]
 
 
 @router.get("/payments")
-def payments_page(request: Request, db: Db, user: Inspector, made: int | None = None) -> Response:
+def payments_page(
+    request: Request, db: Db, user: Inspector, paging: Pages, show: Worklist | Literal["batches"] = Worklist.DUE
+) -> Response:
     catch_up(db)
+    seen_at = clock.now()
     with db.read() as connection:
-        preview, earlier = preview_batch(connection, user.name), batches.list_batches(connection)
-    return render(request, "payments.html", preview=preview, batches=earlier, perils=list(Peril), made=made)
+        is_list = isinstance(show, Worklist)
+        return render(
+            request,
+            "payments/page.html",
+            show=show,
+            counts=worklists.count_worklists(connection, user.name),
+            totals=worklists.due_totals(connection, user.name),
+            lines=worklists.account_lines(connection, user.name, Worklist(show), paging) if is_list else [],
+            batches=[] if is_list else batches.list_batches(connection),
+            last_batch=batches.last_batch(connection),
+            perils=list(Peril),
+            seen_at=seen_at,
+            paging=paging,
+        )
 
 
 @router.post("/payments")
-def make_batch(db: Db, user: Supervisor) -> Response:
+def make_batch(
+    request: Request, db: Db, user: Supervisor, seen_at: Annotated[AwareDatetime | None, Form()] = None
+) -> Response:
     catch_up(db)
-    made = db.transact(lambda connection: batches.make_batch(connection, user.name))
-    return go_to(f"/payments?made={made.batch}" if made.batch else "/payments")
+    made = db.transact(lambda connection: batches.make_batch(connection, user.name, seen_at))
+    with db.read() as connection:
+        left = worklists.count_worklists(connection, user.name)[Worklist.DUE]
+    more = (
+        f" The next batch has {several(left, 'claim')} that changed after you saw the list, or did not fit."
+        if left
+        else ""
+    )
+    if not made.batch:
+        return go_to(request, "/payments", f"No batch was made.{more or ' No claim is due.'}")
+    return go_to(request, f"/payments/{made.batch}", f"Batch {made.batch} is made. Download it for your bank.{more}")
 
 
 @router.get("/payments/{number}.{suffix}")
@@ -41,44 +69,28 @@ def batch_file(db: Db, _: Inspector, number: Number, suffix: Suffix) -> Response
         return download(f"payment-batch-{number}.{suffix}", *batches.batch_rows(connection, number))
 
 
-@router.post("/payments/returned")
-def mark_returned(
-    db: Db, user: Supervisor, reference: Annotated[Name, Form()], reason: Annotated[Note, Form()] = ""
-) -> Response:
-    return go_to(
-        f"/claims/{db.transact(lambda connection: decisions.mark_returned(connection, reference, reason, user.name))}"
+@router.get("/payments/{number}")
+def batch_page(request: Request, db: Db, _: Inspector, number: Number, paging: Pages) -> Response:
+    with db.read() as connection:
+        rows = list(batches.batch_payments(connection, number, paging))
+        (batch,) = batches.list_batches(connection, payment_batches.c.id == number)
+        totals, returned = batches.batch_totals(connection, number), batches.returned_in(connection, number)
+    return render(
+        request, "payments/batch.html", batch=batch, rows=rows, totals=totals, returned=returned, paging=paging
     )
 
 
+@router.post("/payments/returned")
+def mark_returned(
+    request: Request, db: Db, user: Supervisor, reference: Annotated[Name, Form()], reason: Annotated[Note, Form()] = ""
+) -> Response:
+    db.transact(lambda connection: decisions.mark_returned(connection, reference, reason, user.name))
+    return go_back(request, "/payments", f"Transfer {reference} is marked as returned, and no longer counts as paid.")
+
+
 @router.post("/causes")
-def map_cause(db: Db, user: Supervisor, cause: Annotated[Given, Form()], peril: Annotated[Peril, Form()]) -> Response:
+def map_cause(
+    request: Request, db: Db, user: Supervisor, cause: Annotated[Given, Form()], peril: Annotated[Peril, Form()]
+) -> Response:
     db.transact(lambda connection: terms.map_cause(connection, CauseMapping(cause=cause, peril=peril), user.name))
-    return go_to("/payments")
-
-
-@router.get("/terms")
-def terms_page(request: Request, db: Db, _: Reader, resettled: int | None = None) -> Response:
-    with db.read() as connection:
-        overview, seasons = terms.terms_overview(connection), seasons_known(connection)
-    shown = {"overview": overview, "seasons": seasons, "resettled": resettled, "perils": list(Peril)}
-    return render(request, "terms.html", fields=Terms.model_fields, as_text=as_text, **shown)
-
-
-@router.post("/terms")
-def save_terms(db: Db, user: Supervisor, fields: ChangedFields, season: Annotated[Name, Form()] = "") -> Response:
-    changes = {name: text for name, text in fields.items() if name != "season"}
-    claims = db.transact(lambda connection: terms.change_terms(connection, season, changes, user.name))
-    return go_to(f"/terms?resettled={claims}")
-
-
-@router.get("/report")
-def report_page(request: Request, db: Db, _: Inspector, season: Name = "") -> Response:
-    with db.read() as connection:
-        rows, seasons = season_report(connection, season), seasons_known(connection)
-    return render(request, "report.html", rows=rows, seasons=seasons, season=season)
-
-
-@router.get("/report.{suffix}")
-def report_file(db: Db, _: Inspector, suffix: Suffix, season: Name = "") -> Response:
-    with db.read() as connection:
-        return download(f"report.{suffix}", *report_table(season_report(connection, season)))
+    return go_back(request, "/payments", f"“{cause}” now counts as {peril}, in every season.")

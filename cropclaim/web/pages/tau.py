@@ -1,80 +1,102 @@
-"""Certificates, the cost of a recall floor, the candidate bundle and the policy."""
+"""What the model may clear and on what evidence, what another recall floor would cost, and the model on trial."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from sqlalchemy import Connection
 
-from cropclaim.web.context import ChangedFields, Config, Db, Reader, Supervisor
-from cropclaim.web.pages.rendering import go_to, render
-from schemas.policy import Policy
+from cropclaim.web.context import Config, Db, Reader, Supervisor
+from cropclaim.web.pages.notices import go_to
+from cropclaim.web.pages.rendering import render
+from cropclaim.web.pages.words import share
+from cropclaim.wording import several
+from schemas.errors import BadFields, BadInput
+from schemas.reports import TauOverview
 from schemas.review import Name
 from worker.admin.candidates import candidate, promote_candidate
-from worker.auth.roles import Right
 from worker.calibration import versions
+from worker.calibration.history import TauHistory, tau_history
 from worker.calibration.overview import plan_from_audits, tau_overview
+from worker.calibration.rule import least_trials
 from worker.policy.bundle_roles import bundle_in_role
-from worker.policy.programme import as_text, change_policy, current_policy
+from worker.policy.current import active_rules
+from worker.policy.programme import current_policy
 
 router = APIRouter()
 
 
 @router.get("/tau")
-def tau_page(
+def tau_page(request: Request, db: Db, _: Reader) -> Response:
+    with db.read() as connection:
+        tau, history = tau_overview(connection), tau_history(connection, active_rules(connection))
+    needed, certified = least_trials(tau.recall_floor, 1 - tau.confidence), {one.group: one for one in tau.groups}
+    groups = [(name, history.audits.get(name), certified.get(name)) for name in sorted({*history.audits, *certified})]
+    headline = _headline(tau, history, needed)
+    return render(request, "tau.html", tau=tau, history=history, groups=groups, needed=needed, headline=headline)
+
+
+@router.get("/tau/cost")
+def cost_page(
     request: Request, db: Db, _: Reader, claims_a_week: Annotated[float | None, Query(ge=0, le=1e9)] = None
 ) -> Response:
     with db.read() as connection:
-        plan = plan_from_audits(connection, current_policy(connection), claims_a_week)
-        return render(request, "tau.html", tau=tau_overview(connection), plan=plan)
+        return render(
+            request, "tau_cost.html", plan=plan_from_audits(connection, current_policy(connection), claims_a_week)
+        )
 
 
 @router.post("/tau/recalibrate")
-def recalibrate(db: Db, user: Supervisor) -> Response:
-    versions.recalibrate(db, user.name)
-    return go_to("/tau")
+def recalibrate(request: Request, db: Db, user: Supervisor) -> Response:
+    certified = sum(one.tau is not None for one in versions.recalibrate(db, user.name).certificates)
+    return go_to(request, "/tau", f"Tau is recalibrated, with a certificate for {several(certified, 'group')}.")
 
 
 @router.post("/tau/set")
 def set_tau(
-    db: Db, user: Supervisor, value: Annotated[float, Form()], reason: Annotated[Name, Form()] = ""
+    request: Request, db: Db, user: Supervisor, value: Annotated[float, Form()], reason: Annotated[Name, Form()] = ""
 ) -> Response:
-    versions.set_ceiling(db, value, user.name, reason)
-    return go_to("/tau")
+    try:
+        versions.set_ceiling(db, value, user.name, reason)
+    except BadInput as error:
+        raise BadFields({"value": str(error).removesuffix(".")}) from None
+    return go_to(request, "/tau", f"Tau is now at most {value:g}.")
 
 
 @router.post("/tau/rollback")
-def roll_back(db: Db, user: Supervisor) -> Response:
+def roll_back(request: Request, db: Db, user: Supervisor) -> Response:
     versions.roll_back(db, user.name)
-    return go_to("/tau")
+    return go_to(request, "/tau", "The last limit on tau is taken back.")
 
 
 @router.get("/model")
-def model_page(request: Request, db: Db, _: Reader, promoted: bool = False) -> Response:
+def model_page(request: Request, db: Db, _: Reader) -> Response:
     with db.read() as connection:
-        return render(
-            request, "model.html", candidate=candidate(connection), active=bundle_in_role(connection), promoted=promoted
-        )
+        return render(request, "model.html", candidate=candidate(connection), active=bundle_in_role(connection))
 
 
 @router.post("/model/promote")
-def promote(db: Db, settings: Config, user: Supervisor, bundle: Annotated[Name, Form()]) -> Response:
+def promote(request: Request, db: Db, settings: Config, user: Supervisor, bundle: Annotated[Name, Form()]) -> Response:
     promote_candidate(db, settings, bundle, user.name)
-    return go_to("/model?promoted=1")
+    return go_to(request, "/model", "The new model is now in use, and is scoring the unsettled claims again.")
 
 
-@router.get("/policy")
-def policy_page(request: Request, db: Db, _: Reader, saved: bool = False) -> Response:
-    with db.read() as connection:
-        return render(
-            request, "policy.html", values=as_text(current_policy(connection)), fields=Policy.model_fields, saved=saved
+def _headline(tau: TauOverview, history: TauHistory, needed: int) -> str:
+    """One sentence: what is being cleared, how many, how surely, and what is awaited."""
+    waiting = sum(counts.waiting for counts in history.audits.values())
+    awaited = (
+        f"{several(waiting, 'audit')} {'awaits' if waiting == 1 else 'await'} an answer"
+        if waiting
+        else "no audit is waiting"
+    )
+    if tau.certified:
+        crops = dict.fromkeys(
+            group.group.partition(",")[0].replace("_", " ") for group in tau.groups if group.tau is not None
         )
-
-
-@router.post("/policy")
-def save_policy(db: Db, user: Supervisor, changes: ChangedFields) -> Response:
-    def change(connection: Connection) -> None:
-        if current_policy(connection).retention_days != change_policy(connection, changes, user.name).retention_days:
-            user.require(Right.ADMINISTER)
-
-    db.transact(change)
-    return go_to("/policy?saved=1")
+        return (
+            f"Healthy-looking {' and '.join(crops)} claims are cleared without a review, {history.cleared:,} so far, "
+            f"with {share(tau.confidence)} confidence that at least {share(tau.recall_floor)} of the damaged ones "
+            f"still reach a person, and {awaited}."
+        )
+    short = needed - max((counts.damaged for counts in history.audits.values()), default=0)
+    missing = f"a certificate needs damage found in {several(short, 'more blind audit')}"
+    why = missing if short > 0 else "no certificate is in force"
+    return f"Nothing is being cleared, so a person reviews every claim: {why}, and {awaited}."

@@ -90,3 +90,12 @@ def test_a_bad_address_is_the_callers_error(client):
         "/photos/99/preview.jpg",
     ):
         assert 400 <= client.get(bad).status_code < 500
+
+
+def test_an_answer_that_arrives_after_its_correction_is_refused(ledger, client_of):
+    ledger.complete({"c": 0.9})
+    client, answer = client_of("agronomist"), {"evidence": ledger.claim("c").evidence, "finding": "healthy"}
+    path, corrected = "/api/claims/1/assessments", answer | {"finding": "escalate"}
+    assert client.post(path, json=corrected, headers={"Idempotency-Key": "b", "Replaces-Keys": "a"}).status_code == 201
+    assert client.post(path, json=answer, headers={"Idempotency-Key": "a"}).status_code == 409
+    assert ledger.sql("SELECT finding FROM assessments") == [("escalate",)]

@@ -28,7 +28,7 @@ PASSWORD = "a long password"
 def browser_of_boss(ledger, app):
     """A signed-in client, with the CSRF token of its pages."""
     ledger.do(add_user, "Boss", Role.SUPERVISOR, PASSWORD, "test")
-    client = TestClient(app, follow_redirects=False)
+    client = TestClient(app, "http://127.0.0.1", follow_redirects=False)
     client.entered = client.post("/sign-in", data={"name": "boss", "password": PASSWORD, "then": "//elsewhere.example"})
     client.token = re.search(r'name="csrf" content="(\w+)"', client.get("/").text)[1]
     return client
@@ -75,3 +75,47 @@ def test_a_request_past_its_limit_is_refused(client_of, monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 1000)
     assert client.post("/api/uploads", files={"files": ("a.jpg", texture(1))}).status_code == 413
     assert client.post("/api/claims/1/appeals", content=iter([b" " * 2**20] * 5)).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("address", "origin", "secure"),
+    [
+        ("http://127.0.0.1:8000", None, False),
+        ("http://localhost", "http://localhost", False),
+        ("http://claims.example", None, True),
+        ("http://10.0.0.7", None, True),
+        ("http://127.0.0.1:8000", "https://claims.example", True),
+    ],
+)
+def test_the_cookie_is_secure_unless_the_host_is_loopback(app, browser_of_boss, address, origin, secure):
+    client = TestClient(app, address, follow_redirects=False, headers={"Origin": origin} if origin else {})
+    assert (
+        "Secure" in client.post("/sign-in", data={"name": "boss", "password": PASSWORD}).headers["set-cookie"]
+    ) == secure
+
+
+def test_a_browser_that_would_drop_the_cookie_is_told_why(app, browser_of_boss):
+    client = TestClient(app, "http://claims.example", headers={"Origin": "http://claims.example"})
+    assert "not encrypted" in client.post("/sign-in", data={"name": "boss", "password": PASSWORD}).text
+
+
+def test_a_failed_sign_in_is_logged_without_what_was_typed(ledger, app):
+    TestClient(app).post("/sign-in", data={"name": "my-password-123", "password": ""})
+    logged = ledger.sql("SELECT actor, detail FROM activity WHERE action = 'failed sign-in'")
+    assert logged == [("(unknown)", "No such user, from testclient.")]
+
+
+def test_a_token_expires(client_of, later):
+    program = client_of("auditor")
+    later(days=89)
+    assert program.get("/api/status").status_code == 200
+    later(days=2)
+    assert program.get("/api/status").status_code == 401
+
+
+def test_a_token_outlives_a_new_role_and_does_not_come_back_with_its_user(ledger, client_of):
+    program, statuses = client_of("auditor"), []
+    for change in ({"role": Role.SUPERVISOR}, {"disabled": True}, {"disabled": False}):
+        ledger.do(lambda connection, change=change: change_user(connection, "auditor", "test", **change))
+        statuses.append(program.get("/api/status").status_code)
+    assert statuses == [200, 401, 401]

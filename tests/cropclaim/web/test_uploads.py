@@ -1,8 +1,10 @@
 import io
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from schemas import limits
 from tests.support.pictures import texture
 
 
@@ -45,3 +47,41 @@ def test_an_upload_needs_a_photo_or_a_manifest(upload):
 
 def test_an_auditor_may_not_upload(client_of):
     assert client_of("auditor").post("/api/uploads", files={"files": ("a.jpg", b"x")}).status_code == 403
+
+
+def test_a_file_that_cannot_be_taken_is_named_and_the_rest_is_stored(upload, monkeypatch):
+    monkeypatch.setattr(limits, "PHOTO_BYTES", 100_000)
+    files = {"a.jpg": texture(1), "huge.jpg": bytes(100_001), "n" * 300 + ".jpg": texture(2), "cut.zip": b"PK"}
+    receipt = upload(*files.items())
+    assert receipt["new"] == 1 and sorted(item["name"][:4] for item in receipt["refused"]) == ["cut.", "huge", "nnnn"]
+
+
+def test_the_same_upload_twice_at_once_stores_each_photo_once(ledger, upload):
+    with ThreadPoolExecutor(2) as pool:
+        receipts = list(pool.map(lambda _: upload(zipped("a/1.jpg", "a/22.jpg")), range(2)))
+    assert sorted(receipt["new"] for receipt in receipts) == [0, 2]
+    assert ledger.sql("SELECT state, count(*) FROM photos GROUP BY 1") == [("waiting", 2)]
+
+
+def test_a_faulty_manifest_stores_nothing_and_names_every_fault(ledger, upload):
+    problem = upload(("a.jpg", texture(1)), ("m.csv", b"claim,photo,date\nC1,a.jpg,soon\n,b.jpg,\n"))
+    assert len(problem["problems"]) == 2 and problem["tables"] == ["m.csv"] and not ledger.sql("SELECT 1 FROM photos")
+
+
+def test_an_upload_gives_its_photos_a_date(ledger, upload):
+    upload(("a.jpg", texture(1)), claim="c", date="2026-04-14")
+    assert [str(day) for (day,) in ledger.sql("SELECT date FROM manifest_rows")] == ["2026-04-14"]
+
+
+def test_a_receipt_follows_its_photos_and_forgets_their_names_with_them(ledger, upload, client_of):
+    files = {"wanjiru.jpg": texture(1), "wanjiru.txt": b"-"}
+    for _ in range(2):
+        receipt = upload(*files.items(), claim="c", farmer="F1")
+    admin, path = client_of("admin"), f"/api/uploads/{receipt['id']}/items"
+    assert [(item["fate"], item["claim"]) for item in admin.get(path).json()] == [("skipped", None), ("known", "c")]
+    admin.post("/erase", data={"farmer": "F1", "again": "F1"})
+    assert admin.get(path).json() == [] and admin.get("/api/uploads").json()[0]["fates"] == {"skipped": 1, "known": 1}
+
+
+def test_photos_cannot_be_added_to_a_claim_that_is_not_there(upload):
+    assert "no claim" in upload(("a.jpg", texture(1)), claim_id="7")["detail"]

@@ -10,9 +10,13 @@ from pathlib import Path
 
 import psycopg2
 import pytest
+from fastapi.testclient import TestClient
 
+from cropclaim.web.app import create_app
+from schemas.labels import Role
 from schemas.review import NewAssessment
 from tests.support.ledger import Ledger
+from worker.auth.credentials import issue_token
 from worker.claims.queries import load_claim
 from worker.claims.search import claim_named
 from worker.db.database import SQLITE_FILE
@@ -92,3 +96,15 @@ def test_a_released_bundle_keeps_its_name_and_its_answers(product):
 def test_a_released_bundle_can_be_taught_more(product, training_table):
     made = product.json("train", training_table, "--model", HERE / "bundle", "--out", "taught")
     assert set(made["crops"]) == {"bean", "maize"} and made["metrics"]["val"]["accuracy_without_abstention"] > 0.7
+
+
+def test_a_released_ledgers_claims_are_found_its_log_is_read_and_its_tokens_get_a_year(any_database):
+    restore(any_database)
+    ledger = Ledger(any_database.db, any_database.settings)
+    token = ledger.do(issue_token, ledger.user("reader", Role.AUDITOR).name, "", "test")[1]
+    client = TestClient(create_app(ledger.db, ledger.settings), headers={"Authorization": f"Bearer {token}"})
+    assert [claim["name"] for claim in client.get("/api/claims?q=UEUE").json()["items"]] == ["queued"]
+    assert all(
+        client.get(path).status_code == 200 for path in ("/activity", "/claims", "/tau", "/payments/1", "/claims/1")
+    )
+    assert ledger.sql("SELECT id FROM credentials WHERE expires_at IS NULL") == []

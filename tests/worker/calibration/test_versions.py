@@ -7,7 +7,8 @@ from worker.calibration.overview import tau_overview
 from worker.claims.refresh import refresh_due
 from worker.policy.bundle_roles import ACTIVE, give_role
 from worker.policy.current import active_rules
-from worker.review.assessing import heed_miss, undo
+from worker.review.assessing import heed_miss
+from worker.review.undoing import undo
 
 CLEARED = ("no_damage_found", "cleared")
 

@@ -25,6 +25,7 @@ from worker.payments.batches import batch_payments, make_batch
 from worker.payments.decisions import decide_payment, mark_returned, rule_on
 from worker.payments.terms import change_terms
 from worker.review import assessing
+from worker.review.appealing import appeal
 
 SEEDS, STEPS = int(os.environ.get("SEEDS", 4)), 70
 NAMES = ["007", "7", "A", "a ", "B", "C", "D"]
@@ -139,7 +140,7 @@ class World:
         self.office.do(assessing.assess, self.pick(self.people), claim.id, given)
 
     def appeal(self):
-        self.office.do(assessing.appeal, self.office.agronomist, self.claim("assessed").id, "Too little.")
+        self.office.do(appeal, self.office.agronomist, self.claim("assessed").id, "Too little.")
 
     def change_terms(self):
         season, uncovered, cap = self.pick(SEASONS[1:]), self.pick(["weeds", "disease", ""]), self.pick([50, 100])

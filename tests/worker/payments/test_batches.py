@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from schemas.labels import Role
 from worker.payments.batches import batch_payments, make_batch
 from worker.payments.preview import preview_batch
-from worker.review.assessing import appeal
+from worker.review.appealing import appeal
 
 
 def first_batch(office):

@@ -3,7 +3,8 @@ import pytest
 from schemas.errors import Conflict, Forbidden
 from schemas.labels import Role
 from worker.payments import batches
-from worker.review import assessing
+from worker.review.appealing import appeal
+from worker.review.undoing import undo
 from worker.review.viewing import view_claim
 
 
@@ -36,7 +37,7 @@ def test_a_second_opinion_goes_to_another_person_who_cannot_see_the_first(ledger
 
 def test_an_appeal_needs_a_different_person(ledger, people):
     ledger.answer(people[0], "c", "healthy")
-    ledger.do(assessing.appeal, people[1], ledger.claim("c").id, "The farmer disagrees.")
+    ledger.do(appeal, people[1], ledger.claim("c").id, "The farmer disagrees.")
     with pytest.raises(Forbidden, match="different person"):
         ledger.answer(people[0], "c", "healthy")
 
@@ -44,7 +45,7 @@ def test_an_appeal_needs_a_different_person(ledger, people):
 def test_a_cleared_claim_can_be_appealed(ledger):
     ledger.certify(user := ledger.user("a"))
     ledger.complete({"cleared": 0.01})
-    ledger.do(assessing.appeal, user, ledger.claim("cleared").id, "Look again.")
+    ledger.do(appeal, user, ledger.claim("cleared").id, "Look again.")
     assert ledger.status("cleared") == ("in_review", "appeal")
 
 
@@ -59,7 +60,7 @@ def test_a_supervisor_settles_a_disagreement(ledger, people):
 
 
 def test_undoing_gives_the_claim_back_to_the_same_person(ledger, people):
-    ledger.do(assessing.undo, people[0], ledger.answer(people[0], "c", "healthy").id)
+    ledger.do(undo, people[0], ledger.answer(people[0], "c", "healthy").id)
     assert (ledger.next(people[1]), ledger.next(people[0])) == (None, ledger.claim("c").id)
 
 
@@ -67,4 +68,4 @@ def test_an_answer_that_was_paid_cannot_be_undone(ledger, people):
     paid = ledger.answer(people[0], "c", "damaged", extent=30)
     ledger.do(batches.make_batch, "boss")
     with pytest.raises(Conflict):
-        ledger.do(assessing.undo, people[0], paid.id)
+        ledger.do(undo, people[0], paid.id)

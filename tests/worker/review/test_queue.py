@@ -6,9 +6,9 @@ from schemas.errors import Conflict
 from schemas.labels import Role
 from schemas.review import QueueFilters
 from worker.claims.refresh import refresh_due
-from worker.review import queue
-from worker.review.assessing import appeal
+from worker.review.appealing import appeal
 from worker.review.listing import list_claims
+from worker.review.queue_list import list_queue
 from worker.review.viewing import view_claim
 
 
@@ -64,13 +64,13 @@ def test_the_queue_serves_farmers_then_learning_then_audits_and_what_may_be_clea
     ledger.complete({"audit": 0.01})
     ledger.manifest("claim,loss_reported\nreported,yes\n")
     ledger.add({"reported/1.jpg": 0.01})
-    listed = ledger.do(queue.list_queue, QueueFilters(), None, 10).items
+    listed = ledger.do(list_queue, QueueFilters(), None, 10).items
     assert [row.claim for row in listed] == ["reported", "learning", "audit", "damaged", "clearable"]
 
 
 def test_lists_do_not_give_the_model_away_before_the_draw(ledger):
     ledger.add({"hurt/1.jpg": 0.9, "fine/1.jpg": 0.01})
-    listed = ledger.do(queue.list_queue, QueueFilters(), None, 10).items + ledger.do(list_claims, "", None, 0, 10).items
+    listed = ledger.do(list_queue, QueueFilters(), None, 10).items + ledger.do(list_claims, "", None, 0, 10).items
     assert {row.reason for row in listed} == {"undisclosed"}
 
 
