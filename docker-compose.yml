@@ -4,7 +4,8 @@ name: cropclaim
 
 x-app: &app
   image: cropclaim:0.1.0-cpu
-  build: {context: ., dockerfile: deploy/Dockerfile, args: {EXTRA: cpu}}
+  # Only `migrate` builds it. Several builds of one name collide.
+  pull_policy: never
   init: true
   restart: unless-stopped
   environment: &settings
@@ -84,6 +85,7 @@ services:
 
   migrate:
     <<: *app
+    build: {context: ., dockerfile: deploy/Dockerfile, args: {EXTRA: cpu}}
     command: [migrate]
     restart: on-failure
     depends_on:
@@ -106,6 +108,7 @@ services:
   beat:
     <<: *app
     command: [beat]
+    healthcheck: {test: [CMD, cropclaim, doctor, --beat], interval: 30s, timeout: 20s, retries: 2, start_period: 1m}
 
   worker:
     <<: *worker
@@ -124,7 +127,8 @@ services:
     deploy:
       resources:
         reservations:
-          devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+          # Hardware JPEG decoding needs `video`. Naming it replaces the defaults, so they are named too.
+          devices: [{driver: nvidia, count: 1, capabilities: [gpu, compute, utility, video]}]
 
 volumes:
   postgres:

@@ -10,6 +10,7 @@ from more_itertools import chunked
 from threadpoolctl import threadpool_limits
 
 from benchmarks.seeding import random_codes
+from tests.support.framed import FRAMES, framed_copy
 from tests.support.pictures import opened
 from training.fingerprint import EDITS, edited_copy
 from worker.images.code_index import CodeIndex
@@ -18,7 +19,7 @@ from worker.inference.loading import load_photo
 from worker.scoring.reuse import Thumbnail, confirm
 
 
-def reuse(bench):
+def reuse(bench, split="test"):
     """The public photos are stored, a group as a claim, among a million random codes. Test photos are looked up."""
     threadpool_limits(1)
     index = CodeIndex()
@@ -30,7 +31,7 @@ def reuse(bench):
     stored = {i: Thumbnail(i, bench.rows[i]["group"], one.thumbnail) for i, one in fingerprints.items()}
     index.add(np.array(list(fingerprints)), codes_of([one.code for one in fingerprints.values()]))
     index.add(np.arange(10**6, 2 * 10**6), random_codes(10**6).astype(np.float32))
-    tested = [i for i in fingerprints if bench.rows[i]["split"] == "test"]
+    tested = [i for i in fingerprints if bench.rows[i]["split"] == split]
 
     def search(queries):
         stored.update({i: Thumbnail(i, i, one.thumbnail) for i, one in queries.items() if i not in fingerprints})
@@ -52,14 +53,12 @@ def reuse(bench):
 
     result, draw = {}, Random(0)
     sample = [i for i in tested if bench.rows[i]["source"] != "plantvillage" or i % 3 == 0]
-    for number, edits in enumerate([*((edit,) for edit in EDITS), EDITS], 1):
-        copies = {
-            number * 10**7 + i: load_photo(
-                edited_copy(opened(Path(bench.rows[i]["path"]).read_bytes()), edits, draw), [224]
-            ).fingerprint
-            for i in sample
-        }
-        result["+".join(edits)] = by_source(search({i: one for i, one in copies.items() if one}), copies)
+    ways = {"+".join(edits): (edited_copy, edits) for edits in [*((edit,) for edit in EDITS), EDITS]}
+    ways |= {frame.__name__: (framed_copy, frame) for frame in FRAMES}
+    for number, (name, (copy, how)) in enumerate(ways.items(), 1):
+        originals = ((i, opened(Path(bench.rows[i]["path"]).read_bytes())) for i in sample)
+        copies = {number * 10**7 + i: load_photo(copy(one, how, draw), [224]).fingerprint for i, one in originals}
+        result[name] = by_source(search({i: one for i, one in copies.items() if one}), copies)
     result["honest_flagged"] = by_source(search({i: fingerprints[i] for i in tested}), tested)
 
     for name, ids in (

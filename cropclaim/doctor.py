@@ -6,6 +6,7 @@ from typing import Any
 
 from schemas.errors import CropclaimError, Unavailable
 from schemas.settings import Settings
+from worker.beat_health import beat_is_sending
 from worker.broker import check_broker
 from worker.db.database import Database, open_database
 from worker.inference.runtimes import has_gpu_driver, require_networks
@@ -18,7 +19,9 @@ from worker.storage.sources import open_bucket, open_writable, own_storage, pars
 S3_FIX = "Check the address, CROPCLAIM_S3_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 
 
-def examine(settings: Settings, only_worker: bool) -> list[dict[str, Any]]:
+def examine(settings: Settings, only_worker: bool, only_beat: bool) -> list[dict[str, Any]]:
+    if only_beat:
+        return [_run("beat", _beat, "Restart it.")]
     db = cache(partial(open_database, settings))
     if only_worker:
         return [_run("worker", lambda: _workers(db(), settings, only_local=True), "Restart it.")]
@@ -86,8 +89,10 @@ def _gpu(settings: Settings) -> str:
     import faiss
     import torch
 
-    if not torch.cuda.is_available():
-        raise Unavailable("torch finds no usable GPU.")
+    from worker.inference.devices import gpu_fault
+
+    if fault := gpu_fault():
+        raise Unavailable(fault)
     return f"{torch.cuda.get_device_name()}, with faiss on the {'GPU' if faiss.get_num_gpus() else 'CPU'}."
 
 
@@ -98,6 +103,12 @@ def _workers(db: Database, settings: Settings, only_local: bool = False) -> str:
     if not alive:
         raise Unavailable("no worker is alive and making progress.")
     return f"{len(alive)} alive."
+
+
+def _beat() -> str:
+    if not beat_is_sending():
+        raise Unavailable("no beat on this machine has sent a task in the last minute.")
+    return "it is sending tasks."
 
 
 def _jobs(db: Database, settings: Settings) -> str:

@@ -27,9 +27,13 @@ def test_the_compose_file(product):
         "127.0.0.1:8333:8333",
     ]
     assert all(
-        service["image"].partition(":")[2][0].isdigit() and ("user" in service or "build" in service)
+        service["image"].partition(":")[2][0].isdigit()
+        and ("user" in service or service["image"].startswith("cropclaim:"))
         for service in services.values()
     )
+    built = [service["image"] for service in services.values() if "build" in service]
+    assert sorted(built) == sorted({one["image"] for one in services.values() if one["image"].startswith("cropclaim:")})
+    assert all("healthcheck" in service for name, service in services.items() if name != "migrate")
     if compose := program("docker-compose", required=False):
         command = [
             compose,
@@ -85,7 +89,13 @@ def test_the_deployment_as_plain_processes_and_its_restore(product, postgres, re
             "CROPCLAIM_HOME": str(restored.folder),
         }
         subprocess.run(
-            [program("pg_restore"), "--exit-on-error", "--dbname", restored.env["CROPCLAIM_DATABASE_URL"]],
+            [
+                program("pg_restore"),
+                "--exit-on-error",
+                "--no-owner",
+                "--dbname",
+                restored.env["CROPCLAIM_DATABASE_URL"],
+            ],
             input=dump,
             check=True,
         )

@@ -9,6 +9,7 @@ from celery.beat import Scheduler
 from celery.schedules import schedstate, schedule
 
 from schemas.errors import CropclaimError
+from worker.beat_health import note_sent
 from worker.broker import MAINTENANCE_QUEUE, SCORE_TASK, SCORING_QUEUE, STALE_SECONDS, WAKE_SECONDS
 from worker.jobs.catalogue import scheduled_calls
 from worker.jobs.runs import Call, is_due
@@ -27,6 +28,11 @@ class Sender(Scheduler):  # type: ignore[misc]
     def setup_schedule(self) -> None:
         self.app.conf.update(result_backend=None, result_expires=None)
         super().setup_schedule()
+
+    def apply_async(self, *arguments: Any, **options: Any) -> Any:
+        sent = super().apply_async(*arguments, **options)
+        note_sent()
+        return sent
 
 
 class WhenDue(schedule):  # type: ignore[misc]

@@ -1,9 +1,35 @@
 """Prints the figures of `evaluate` and `compare`."""
 
-from typing import Any
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from cropclaim.cli.common import counts, say, table
-from cropclaim.wording import decimal, percent, spoken
+from cropclaim.cli.common import counts, printable, say, table
+from cropclaim.wording import decimal, percent, several, spoken
+from schemas.labels import HEALTHY
+
+if TYPE_CHECKING:
+    from training.data.examples import DataSet
+
+
+def show_data(data: "DataSet", unknown: Sequence[str]) -> None:
+    """Says how a data set was understood. It goes to standard error, so that --json stays clean."""
+    classes: dict[str, Counter[str]] = defaultdict(Counter)
+    for example in data.examples:
+        classes[example.crop or "no crop"][example.condition or "unlabelled"] += 1
+    lines = [f"Understood {several(len(data.examples), 'photo')}:"]
+    lines += [
+        f"  {crop}: {', '.join(f'{name} {n:,}' for name, n in sorted(own.items()))}"
+        for crop, own in sorted(classes.items())
+    ]
+    if splits := Counter(example.split for example in data.examples if example.split):
+        lines.append(f"  splits: {', '.join(f'{name} {n:,}' for name, n in splits.items())}")
+    if not any(HEALTHY in own for own in classes.values()):
+        lines.append("Warning: no class is healthy, so every photo counts as damaged. If one is, call it healthy.")
+    if unknown:
+        lines.append(f"Warning: the bundle has no class {', '.join(unknown)}, so it cannot name those photos rightly.")
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
 def show_evaluation(figures: dict[str, Any]) -> None:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cropclaim.cli.common import AsJson, BundleOption, connect, counts, listed, report, say, start
-from cropclaim.cli.figures import show_comparison, show_evaluation
+from cropclaim.cli.figures import show_comparison, show_data, show_evaluation
 from cropclaim.wording import percent
 from schemas.errors import BadInput
 
 if TYPE_CHECKING:
+    from schemas.bundle import Labels
     from schemas.settings import Settings
+    from training.data.examples import DataSet
     from worker.inference.bundle import Bundle
 
 DATA_HELP = "A table (path, crop, condition), class folders or an Eyes on the Ground layout."
@@ -53,7 +55,6 @@ def train(
     """Teach a bundle your labelled photos or reviews, or tune a new one on them."""
     settings, began = _start_training(), time.monotonic()
     from training.data.examples import DataSet
-    from training.data.layouts import read_data
     from training.presets import HEADS, preset_named
 
     if not data and not from_reviews:
@@ -65,7 +66,7 @@ def train(
     tuning = None if preset == HEADS else preset_named(preset, epochs)
     if tuning and model:
         raise BadInput(f"--model is for the heads preset. The {preset} preset makes a new bundle.")
-    found, db = read_data(data, _only(crops)) if data else DataSet([]), connect()[0] if from_reviews else None
+    found, db = _understood(data, _only(crops)) if data else DataSet([]), connect()[0] if from_reviews else None
     if tuning:
         from training.data.reviews import with_reviews
         from training.train import Recipe, train
@@ -87,9 +88,8 @@ def add_crop(
     """Teach a bundle one more crop, leaving its backbone and its adapters as they are."""
     settings, began = _start_training(), time.monotonic()
     from training.data.examples import keep_new_crops
-    from training.data.layouts import read_data
 
-    found, parent = read_data(data, _only(crops)), _bundle(settings, model)
+    found, parent = _understood(data, _only(crops)), _bundle(settings, model)
     new = keep_new_crops(found, parent.manifest.known, listed(crops))
     if parent.manifest.cascade[0].kernel:
         from training.heads.programme import fit_programme
@@ -143,12 +143,11 @@ def evaluate(
 ) -> None:
     """Measure a bundle on labelled photos, source by source."""
     settings = _start_training()
-    from training.data.layouts import read_data
     from training.evaluation.evaluate import STUDIES, evaluate
 
     bundle = _bundle(settings, model)
     crops = bundle.manifest.cascade[0].labels.crop_names
-    found = read_data(data, crop or (crops[0] if len(crops) == 1 else None))
+    found = _understood(data, crop or (crops[0] if len(crops) == 1 else None), bundle.manifest.known)
     usual = STUDIES[:4] if studies else ()
     figures, run = evaluate(bundle, settings, found, split, [*usual, *listed(study)])
     if out:
@@ -181,16 +180,26 @@ def compare(
     settings = _start_training()
     from training.comparison.compare import Protocol, compare, write_report
     from training.comparison.systems import tuning_for
-    from training.data.layouts import read_data
     from training.presets import SMALL
     from worker.inference.devices import torch_device
 
     protocol = Protocol(tuning_for(backbone or SMALL, size, epochs), listed(crops), end_to_end)
-    found, device = read_data(data, _only(crops)), torch_device(settings.device)
+    found, device = _understood(data, _only(crops)), torch_device(settings.device)
     figures = compare(found, listed(systems), seeds, protocol, settings.cache / "comparison", device)
     if out:
         write_report(out, figures)
     report(figures, as_json, show_comparison)
+
+
+def _understood(data: Path, crop: str | None, known: "Labels | None" = None) -> "DataSet":
+    """Reads a data set, and says what it was taken to hold before any time is spent on it."""
+    from training.data.examples import spell_as_known
+    from training.data.layouts import read_data
+
+    found = read_data(data, crop)
+    unknown = spell_as_known(found, known) if known else []
+    show_data(found, unknown)
+    return found
 
 
 def _start_training() -> "Settings":

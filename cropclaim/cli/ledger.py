@@ -1,7 +1,7 @@
 """Commands that read the ledger, or act on what is in it."""
 
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -86,7 +86,6 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="JSON Lines on standard output.")] = False,
 ) -> None:
     """Write photo or claim rows, with filters."""
-    from datetime import timedelta
 
     from schemas.review import Visit, Watched
     from worker.intake.mismatches import unmatched_rows
@@ -96,7 +95,7 @@ def export(
     from worker.spreadsheets.writing import write_csv, write_jsonl, write_table
     from worker.storage.sources import parse_source
 
-    days = (since and since.replace(tzinfo=UTC), until and until.replace(tzinfo=UTC) + timedelta(days=1))
+    days = (since and since.replace(tzinfo=UTC), until and datetime.combine(until, time.max, UTC))
     filters = Filters(
         parse_source(source) if source else None, claim, status, outcome, state, crop, region, season, flagged, *days
     )

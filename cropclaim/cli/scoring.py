@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 SourceArgument = Annotated[str, typer.Argument(help="A folder, a ZIP file or s3://bucket/prefix.")]
 ManifestOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A CSV, XLSX or ODK Central export that ties photos to claims.")
+    Path | None, typer.Option(metavar="FILE", help="A table, or a survey tool's export, that ties photos to claims.")
 ]
 Columns = Annotated[
     list[str] | None, typer.Option("--column", metavar="FIELD=HEADER", help="Your header for a manifest field.")
@@ -148,6 +148,9 @@ def show_summary(summary: dict[str, Any]) -> None:
 def _show_intake(imported: dict[str, Any]) -> None:
     if skipped := imported["other_files"]:
         say("", f"Skipped {several(skipped, 'file')} that are not photos, such as {imported['first_other_files'][0]}.")
+    counts("Images set aside", imported["set_aside"])
+    if imported["manifest"] and not imported["manifest"]["claims"]:
+        say("", "The manifest lists no claim.")
     if imported["erased"] or imported["erased_claims"]:
         left_out = f"{several(imported['erased'], 'photo')} and {several(imported['erased_claims'], 'listed claim')}"
         say("", f"Left out {left_out} that had been erased.")

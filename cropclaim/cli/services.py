@@ -55,12 +55,13 @@ def doctor(
     worker: Annotated[
         bool, typer.Option("--worker", help="Only check that a worker on this machine makes progress.")
     ] = False,
+    beat: Annotated[bool, typer.Option("--beat", help="Only check that a beat on this machine sends tasks.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check the database, broker, buckets, bundle and GPU, and say how to fix each."""
     from cropclaim.doctor import examine
 
-    checks = examine(start(), worker)
+    checks = examine(start(), worker, beat)
     lines = [f"{'ok  ' if c['ok'] else 'FAIL'}  {c['check']}: {c['found']} {c['fix']}".rstrip() for c in checks]
     report(checks, as_json, lambda _: say(*lines))
     if not all(check["ok"] for check in checks):

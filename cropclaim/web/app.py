@@ -9,7 +9,7 @@ from starlette.middleware.gzip import GZipMiddleware
 
 from cropclaim.web import api, pages
 from cropclaim.web.assets import FOLDER, Assets, assets_path
-from cropclaim.web.context import check_csrf
+from cropclaim.web.context import check_csrf, refuse_unknown_parameters
 from cropclaim.web.guard import Guard
 from cropclaim.web.problems import explain
 from schemas.errors import CropclaimError
@@ -30,7 +30,7 @@ def create_app(db: Database, settings: Settings) -> FastAPI:
     )
     app.state.db, app.state.settings, app.state.similar = db, settings, SimilarPhotos(db)
     for router in api.ROUTERS:
-        app.include_router(router)
+        app.include_router(router, dependencies=[Depends(refuse_unknown_parameters)])
     for router in pages.ROUTERS:
         app.include_router(router, include_in_schema=False)
     app.mount(assets_path(), Assets(directory=FOLDER))

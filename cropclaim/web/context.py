@@ -1,6 +1,6 @@
 """What routes ask for: the database, the settings, and a user with the right to be there."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel
@@ -8,7 +8,9 @@ from starlette.datastructures import FormData
 
 from cropclaim.web.guard import SAFE_METHODS, csrf_token, same_secret
 from schemas.checking import checked
-from schemas.errors import Forbidden
+from schemas.errors import BadFields, Forbidden
+from schemas.labels import Task
+from schemas.reasons import Reason
 from schemas.review import Name, QueueFilters, RowId
 from schemas.settings import Settings
 from worker.auth.roles import Right, User
@@ -38,6 +40,17 @@ async def check_csrf(request: Request) -> None:
         raise Forbidden("The page has expired. Load it again.")
 
 
+async def refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt filter that was ignored would give a program every row, as if they all matched."""
+    if not request.url.path.startswith("/api/"):
+        return
+    described = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    known = [parameter["name"] for parameter in described.get("parameters", ()) if parameter["in"] == "query"]
+    if unknown := [name for name in request.query_params if name not in known]:
+        choices = f"Choose from: {', '.join(known)}" if known else "This route takes none"
+        raise BadFields(dict.fromkeys(unknown, f"there is no such parameter. {choices}"))
+
+
 def _with(right: Right) -> Any:
     async def user(request: Request) -> Any:
         request.state.user.require(right)
@@ -64,8 +77,8 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 async def _filters(
     region: Name = "",
     crop: Name = "",
-    reason: Name = "",
-    task: Name = "",
+    reason: Reason | Literal[""] = "",
+    task: Task | Literal[""] = "",
     late: Annotated[bool, Query(description="Only the claims that are past their deadline.")] = False,
     skip: Annotated[list[RowId] | None, Query(max_length=100, description="Passed over, and unlocked.")] = None,
     keep: Annotated[list[RowId] | None, Query(max_length=100, description="Passed over, and kept locked.")] = None,

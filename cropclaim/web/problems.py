@@ -51,8 +51,8 @@ def _in_words(error: Exception) -> Problem:
     if isinstance(error, errors.BadInput):
         problem.tables = list(error.tables)
     if isinstance(error, errors.BadFields):
-        problem.fields = {_encodable(name): _encodable(why) for name, why in error.fields.items()}
-    if isinstance(error, errors.BadRows):
+        problem.fields = {_encodable(name): _encodable(why) for name, why in error.fields.items() if name}
+    if isinstance(error, errors.BadRows) and len(error.problems) > 1:
         problem.problems = list(map(_encodable, error.problems))
     if isinstance(error, errors.Ambiguous):
         problem.question = Question(table=error.table, date=error.date, headers=error.headers)

@@ -20,6 +20,7 @@ MOMENT = sa.DateTime(timezone=True)
 def upgrade() -> None:
     op.add_column("claims", sa.Column("search_text", sa.Text(), nullable=False, server_default=""))
     op.add_column("viewings", sa.Column("saw_answers", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("manifest_rows", sa.Column("folder", sa.Text()))
     has_retakes = sa.text("retakes IS NOT NULL")
     op.create_index("claims_retakes_ix", "claims", ["id"], postgresql_where=has_retakes, sqlite_where=has_retakes)
     _fill_search_text()

@@ -162,6 +162,8 @@ manifest_rows = Table(
     required("prefix", Key),
     required("photo", Key),
     required("name", Key, index=True),
+    # Where its survey tool puts the submission's files.
+    Column("folder", Text),
     required("manifest"),
     required("line", Integer),
     required("imported_at", Moment),

@@ -3,7 +3,11 @@
 import io
 from datetime import date, timedelta
 
+import sqlalchemy as sa
+
+from schemas.labels import StorageState
 from schemas.payments import Correction, NewPaymentDecision
+from schemas.tables.ledger import photos
 from tests.support.ledger import DARK
 from worker.auth.credentials import issue_token, sign_in
 from worker.calibration.versions import set_ceiling
@@ -27,6 +31,8 @@ def fill_with_a_season(desk):
     running = insured | {"season": "Short rains", "complete": "no", "season_start": today - timedelta(weeks=6)}
     running["season_end"] = today + timedelta(weeks=5)
     desk.certify(desk.people["two"])
+    # Those photos have no bytes, so no page may ask for them.
+    desk.do(sa.Connection.execute, photos.update().values(presence=StorageState.REMOVED))
     desk.arrive({"Reported": DRYING}, loss_reported=today - timedelta(days=5), plot="P-17", **running)
     desk.arrive({"Watched": DRYING, "Green": ["healthy"] * 6, "Dim": [*["healthy"] * 5, DARK]}, **running)
     names = ("Disputed", "Appealed", "Topped-up", "Overpaid", "Held", "Unmapped", "Due", "Weedy", LONG_NAME)

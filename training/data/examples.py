@@ -8,9 +8,17 @@ from pathlib import Path
 from schemas.bundle import Labels
 from schemas.crops import crop_name
 from schemas.errors import BadInput
-from schemas.labels import HEALTHY, is_healthy, normalise
+from schemas.labels import is_healthy, normalise
+from training.data.class_names import known_spelling, usual_condition
 
 SPLITS = ("train", "val", "test")
+SPLIT_NAMES = {name: name for name in SPLITS} | {
+    "training": "train",
+    "valid": "val",
+    "validation": "val",
+    "dev": "val",
+    "testing": "test",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +78,22 @@ def unify_spellings(examples: Sequence[Example]) -> list[Example]:
         replace(
             e,
             crop=crops[e.crop] or (only_crop if e.condition else ""),
-            condition=HEALTHY if is_healthy(e.condition) else conditions[e.condition],
+            condition=usual_condition(conditions[e.condition], e.crop),
             stage=stages[e.stage],
         )
         for e in examples
     ]
+
+
+def spell_as_known(data: DataSet, known: Labels) -> list[str]:
+    """Gives conditions the names that a bundle has for them, and returns the classes of its crops that it lacks."""
+    of_crop = {crop_name(crop): conditions for crop, conditions in known.crops.items()}
+    data.examples = [
+        replace(e, condition=known_spelling(e.condition, e.crop, of_crop.get(crop_name(e.crop), ())))
+        for e in data.examples
+    ]
+    labelled = (e for e in data.examples if e.condition and crop_name(e.crop) in of_crop)
+    return list(count_classes([e for e in labelled if e.condition not in of_crop[crop_name(e.crop)]]))
 
 
 def keep_new_crops(data: DataSet, known: Labels, wanted: Sequence[str]) -> list[str]:

@@ -9,12 +9,12 @@ import numpy as np
 from more_itertools import chunked
 
 from training.data.examples import Example
+from worker.cores import usable_cores
 from worker.images.decode import Pixels
 from worker.images.errors import Unreadable, check_bytes
 from worker.inference.loading import LoadedPhoto, load_photo
 from worker.inference.outcome import unreadable
 from worker.progress import track
-from worker.scoring.pools.processes import usable_cores
 
 
 def open_examples(examples: Sequence[Example], sizes: Sequence[int]) -> Iterator[LoadedPhoto]:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from more_itertools import chunked
 from sqlalchemy import Connection
 
+from schemas import limits
 from schemas.errors import BadInput, NotFound
 from schemas.labels import SETTLED, PaymentState, StorageState, name_key
 from schemas.settings import Settings
@@ -51,7 +52,8 @@ def claims_of_farmer(connection: Connection, farmer: str) -> list[int]:
 
 def claims_older_than(connection: Connection, days: int, after_payment: timedelta = timedelta()) -> list[int]:
     """The settled claims that are owed nothing and wait for nobody, and whose last photo is older than `days`."""
-    now = clock.now()
+    # A released policy may hold any number, and a date that far back cannot be made.
+    now, days = clock.now(), min(days, limits.LONGEST_DAYS)
     recent = sa.exists().where(photos.c.claim_id == claims.c.id, photos.c.received_at >= now - timedelta(days=days))
     queued = sa.exists().where(review_queue.c.claim_id == claims.c.id)
     just_paid = sa.select(payments.c.claim_id).join(payment_batches).where(payment_batches.c.at > now - after_payment)

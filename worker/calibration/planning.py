@@ -10,7 +10,8 @@ from schemas.errors import BadInput
 from schemas.labels import DAMAGE_CODES, is_healthy, normalise
 from schemas.policy import Policy
 from worker.calibration import rule
-from worker.spreadsheets.reading import Row, Table, is_missing, read_table
+from worker.spreadsheets.cells import is_missing
+from worker.spreadsheets.reading import Row, Table, read_table
 
 COLUMNS = {"p_damaged": ["p_damaged"], "damaged": ["damaged"], "damage": ["damage"], "claim": ["claim", "claim_id"]}
 YES, NO = {"1", "1_0", "1_00", "yes", "y", "true", "damaged"}, {"0", "0_0", "0_00", "no", "n", "false"}

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -39,6 +40,8 @@ TAU_LOCK = "tau"
 # Held by whoever enters files, or changes which claim a name or a photo belongs to.
 INTAKE_LOCK = "intake"
 SQLITE_FILE = "cropclaim.db"
+# The first with RETURNING.
+OLDEST_SQLITE = (3, 35)
 
 
 class Deadlock(Unavailable):
@@ -235,6 +238,11 @@ def _postgres(written: str) -> Engine:
 
 
 def _sqlite(settings: Settings) -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise BadInput(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the embedded ledger needs 3.35 or newer. "
+            "Use a newer Python or system, or set CROPCLAIM_DATABASE_URL to a Postgres database."
+        )
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     url = sa.URL.create("sqlite", database=str(settings.home / SQLITE_FILE))
     engine = sa.create_engine(url, connect_args={"timeout": 120}, max_overflow=40, hide_parameters=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from schemas import limits
+from worker.images.end_marker import with_end_marker
 from worker.images.errors import Unreadable, check_bytes
 from worker.images.exif import Capture, read_capture, read_orientation
 
@@ -43,17 +44,12 @@ def decode(data: bytes, at_least: int, reduced: Image.Image | None = None) -> Pi
     """
     check_bytes(len(data))
     try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as opened:
-            width, height = opened.size
-            _check_pixels(opened)
-            if (image := reduced) is None:
-                opened.draft("RGB", (at_least, at_least))
-                opened.load()
-                image = _rgb(opened)
-            capture, turn = read_capture(opened), read_orientation(opened)
-            if (factor := min(image.size) // at_least) > 1:
-                image = image.reduce(factor)
-            return Picture(image.copy() if turn is None else image.transpose(turn), width, height, capture)
+        try:
+            return _decoded(data, at_least, reduced)
+        except OSError:
+            if not (whole := with_end_marker(data)):
+                raise
+            return _decoded(whole, at_least, None)
     except Unreadable:
         raise
     except UnidentifiedImageError:
@@ -63,6 +59,20 @@ def decode(data: bytes, at_least: int, reduced: Image.Image | None = None) -> Pi
         raise Unreadable("The picture needs too much memory to open. Send a smaller photo.") from None
     except Exception as error:  # Pillow's plugins report broken files with many exception types.
         raise Unreadable("The file is cut off or damaged. Send the photo again.") from error
+
+
+def _decoded(data: bytes, at_least: int, reduced: Image.Image | None) -> Picture:
+    with Image.open(io.BytesIO(data), formats=FORMATS) as opened:
+        width, height = opened.size
+        _check_pixels(opened)
+        if (image := reduced) is None:
+            opened.draft("RGB", (at_least, at_least))
+            opened.load()
+            image = _rgb(opened)
+        capture, turn = read_capture(opened), read_orientation(opened)
+        if (factor := min(image.size) // at_least) > 1:
+            image = image.reduce(factor)
+        return Picture(image.copy() if turn is None else image.transpose(turn), width, height, capture)
 
 
 def _check_pixels(image: Image.Image) -> None:

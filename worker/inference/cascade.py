@@ -59,7 +59,7 @@ def judge(
 
 
 def _is_close(opinion: Opinion) -> bool:
-    """Whether bfloat16's rounding may have decided the outcome."""
+    """Whether half precision's rounding may have decided the outcome."""
     triage, diagnosis, tau, thresholds = opinion.triage, opinion.diagnosis, opinion.tau, opinion.heads.thresholds
     router_is_torn = triage.crop_confidence < 0.5 + ROUNDING
 

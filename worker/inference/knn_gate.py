@@ -1,5 +1,6 @@
 """How far a photo lies from the training photos: the kNN gates' measures."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import faiss
@@ -13,6 +14,7 @@ Floats = NDArray[np.float32]
 AROUND = 16
 # Copies of one training photo are no distance apart.
 LEAST_SPREAD = 1e-3
+GPU_SCRATCH_BYTES = 128 * 2**20
 
 
 class Measures(NamedTuple):
@@ -34,8 +36,7 @@ class KnnGate:
         self.index = exact_index(bank.shape[1], by_angle=True)
         # faiss-gpu imports on machines without a GPU too.
         if gpu and faiss.get_num_gpus():
-            self.resources = faiss.StandardGpuResources()
-            self.index = faiss.index_cpu_to_gpu(self.resources, 0, self.index)
+            self.index = faiss.index_cpu_to_gpu(_gpu_resources(), 0, self.index)
         self.index.add(unit(bank))
         # Found as they are needed: all at once would delay the first photo by a second.
         self.bank, self.spread = bank, np.full(len(bank), np.nan, np.float32)
@@ -51,6 +52,14 @@ class KnnGate:
             around = self.index.search(unit(self.bank[unmet]), min(AROUND + 1, len(self.bank)))[0][:, 1:]
             self.spread[unmet] = mean_distance(around)
         return distance_and_novelty(similarity, self.spread[nearest], self.neighbours)
+
+
+@cache
+def _gpu_resources() -> Any:
+    """One set for every bundle. Left alone, faiss reserves up to 1.5 GB of the GPU for each."""
+    resources = faiss.StandardGpuResources()
+    resources.setTempMemory(GPU_SCRATCH_BYTES)
+    return resources
 
 
 def distance_and_novelty(similarity: Floats, spread: Floats, neighbours: int) -> Measures:

@@ -64,7 +64,7 @@ class MatchedManifest:
         self.claims = [MatchedClaim(listed) for listed in manifest.claims]
         self.claim_keys = {listed.key for listed in manifest.claims}
         rows = [
-            Row(claim, reference(row.photo, row.extra, claim.listed.name, claim.listed.fields.get("plot")))
+            Row(claim, reference(row.photo, row.folder, row.extra, claim.listed.name, claim.listed.fields.get("plot")))
             for claim in self.claims
             for row in claim.listed.photos.values()
         ]
@@ -164,6 +164,7 @@ class MatchedManifest:
         in_folders = map_reduce(
             held, lambda one: one[0].removeprefix(self.source.prefix).rpartition("/")[0], lambda one: one[1]
         )
+        wrapper = posixpath.commonpath([posixpath.dirname(folder) for folder in in_folders if folder] or [""])
         for folder, inside in in_folders.items():
             names = (folder, folder.rpartition("/")[2])
             found = (exact.get(name_key(name)) or loose.get(without_zeros(name)) for name in names)
@@ -171,8 +172,9 @@ class MatchedManifest:
                 continue
             claim = namesakes[0]
             is_whole_name = without_zeros(folder) == without_zeros(claim.listed.name)
+            is_wrapped = posixpath.dirname(folder) == wrapper
             own = {match.key for match in claim.rows.values()}
-            if is_whole_name or not claim.rows or any(match.key in own for match in inside):
+            if is_whole_name or is_wrapped or not claim.rows or any(match.key in own for match in inside):
                 claim.folders.add(folder)
                 claim.unlisted += [match for match in inside if match[:2] not in listed]
 

@@ -70,6 +70,7 @@ def _row(plan: Plan, photo: str, photo_of: Mapping[str, int], earlier: StoredRow
         "photo": photo,
         "name": file_name(photo),
         "line": listed.line,
+        "folder": listed.folder,
         "date": listed.date,
         "latitude": latitude,
         "longitude": longitude,

@@ -1,5 +1,6 @@
 """Lists a source into the ledger: a query for each thousand keys, and two bits of memory for each known photo."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -21,6 +22,7 @@ from worker.intake.ledger import enter, has_news
 from worker.intake.manifest import ClaimManifest
 from worker.intake.places import compare, mark_removed, under
 from worker.intake.reading import FileReader
+from worker.intake.setting_aside import files_aside
 from worker.storage.base import Bucket, Gone, StoredFile
 from worker.storage.copies import is_copy
 from worker.storage.names import PHOTO_SIGNATURE, has_no_known_type, is_litter, is_photo_name
@@ -39,6 +41,8 @@ class Listing:
     erased_claims: int = 0
     other_files: int = 0
     first_other_files: list[str] = field(default_factory=list)
+    # How many images the manifest kept out, for each reason.
+    set_aside: dict[str, int] = field(default_factory=dict)
 
     def skip(self, path: str) -> None:
         self.other_files += 1
@@ -75,11 +79,11 @@ def list_source(
     chunks: Iterable[list[StoredFile]] = _photo_files(db, settings, source, listing)
     # The manifest goes first, so that no photo is ever judged as part of the wrong claim.
     if manifest:
-        chunks = list(chunks)
-        every_file = [file for files in chunks for file in files]
-        receipt = import_manifest(
-            db, replace(intake, fresh=len(every_file) <= MOST_FRESH), manifest[0], every_file, manifest[1]
-        )
+        every_file = list(flatten(chunks))
+        aside = files_aside(manifest[0], every_file, source.prefix)
+        fresh_intake = replace(intake, fresh=len(every_file) <= MOST_FRESH)
+        receipt = import_manifest(db, fresh_intake, manifest[0], aside.matchable, manifest[1])
+        chunks = in_whole_folders(_without_those_aside(db, source, every_file, aside.why, listing))
         listing.new, listing.erased_claims = receipt.new, receipt.erased
     for files in chunks:
         with db.read() as connection:
@@ -120,6 +124,17 @@ def _photo_files(db: Database, settings: Settings, source: Source, listing: List
         for file in sorted(others):
             listing.skip(file.key.removeprefix(source.prefix))
         yield [file for file in files if file not in others]
+
+
+def _without_those_aside(
+    db: Database, source: Source, files: list[StoredFile], why: dict[str, str], listing: Listing
+) -> list[StoredFile]:
+    """Counts the files that are set aside, and returns the rest. One that was entered earlier is never withdrawn."""
+    with db.read() as connection:
+        known = compare(connection, source.bucket, [file for file in files if file.key in why]).known
+    stays = " It was entered earlier, and stays in its claim."
+    listing.set_aside = dict(Counter(reason + (stays if key in known else "") for key, reason in why.items()))
+    return [file for file in files if file.key not in why or file.key in known]
 
 
 def in_whole_folders(files: Iterable[StoredFile]) -> Iterator[list[StoredFile]]:

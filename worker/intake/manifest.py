@@ -1,12 +1,11 @@
 """Reads a manifest: which photos belong to which claim, and what was insured."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from typing import Any, NamedTuple
 
 from schemas import limits
 from schemas.amounts import currency_code, currency_in, parse_amount
@@ -14,10 +13,14 @@ from schemas.errors import Ambiguous, BadInput
 from schemas.labels import name_key, normalise
 from worker.claims.identity import claim_key
 from worker.images.exif import known_place
+from worker.intake.entries import SUBMISSION, Entries
+from worker.intake.photo_columns import PhotoColumns, columns_holding, photo_columns, photos_in
+from worker.spreadsheets.cells import is_missing, is_missing_text
+from worker.spreadsheets.coordinates import GEOPOINT, degrees, point_in
 from worker.spreadsheets.dates import DateOrder, read_dates
 from worker.spreadsheets.faults import Faults
-from worker.spreadsheets.reading import Aliases, Row, Table, is_missing
-from worker.storage.names import PHOTO_SUFFIXES, eotg_plot, is_photo_name
+from worker.spreadsheets.reading import Aliases, Row, Table
+from worker.storage.names import eotg_plot
 
 COLUMNS: Aliases = {
     "photo": [
@@ -61,8 +64,7 @@ COLUMNS: Aliases = {
     "season_start": ["season_start", "cover_start"],
     "season_end": ["season_end", "cover_end"],
     "complete": ["complete", "claim_complete"],
-    "submission": ["key", "uuid", "instanceid"],
-    "parent": ["parent_key", "submission_uuid"],
+    "submission": ["key", "uuid", "instanceid", "formid"],
 }
 # A table needs one of these to tell its claims apart.
 NAMING = {"claim", "plot", "submission"}
@@ -79,10 +81,9 @@ MUST_AGREE = (
     "currency",
 )
 YES, NO = {"yes", "y", "true", "1", "x", "complete"}, {"no", "n", "false", "0", "incomplete", ""}
-GEOPOINT = re.compile(r"(-?\d{1,2}\.\d+)[,; ]+(-?\d{1,3}\.\d+)([ ,]+-?[\d.]+){0,2}")
+FORMULA_ERROR = re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|NUM!)")
 TEXT_FIELDS = ("farmer", "farmer_name", "phone", "payee", "insured_crop", "region", "submitter")
 FOOTERS = ("", "total", "totals", "subtotal", "grand_total")
-BETWEEN_PHOTOS = re.compile("(?:" + "|".join(f"(?<={re.escape(s)})" for s in PHOTO_SUFFIXES) + r")\s*[;,|\n]\s*", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,16 @@ class ListedPhoto:
     date: date | None
     place: tuple[float, float] | None
     extra: dict[str, str]
+    # The folder in which its survey tool puts the submission's files.
+    folder: str | None = None
+
+
+class SetAside(NamedTuple):
+    """An image that a manifest names, and that is not to be judged."""
+
+    photo: str
+    folder: str | None
+    why: str
 
 
 @dataclass
@@ -112,6 +123,9 @@ class ClaimManifest:
     claims: list[ListedClaim]
     # False for the single claim of a form, which corrects no earlier manifest.
     is_table: bool = True
+    set_aside: Sequence[SetAside] = ()
+    # A folder that holds every claim's files, and so is no claim itself.
+    shared_folder: str | None = None
 
 
 def aliases_with(mapping: Mapping[str, str]) -> Aliases:
@@ -125,44 +139,60 @@ def aliases_with(mapping: Mapping[str, str]) -> Aliases:
     return own | {name: spellings for name, spellings in COLUMNS.items() if name not in own}
 
 
-def read_claims(tables: Sequence[Table], order: DateOrder | None, faults: Faults) -> ClaimManifest:
+def read_claims(
+    tables: Sequence[Entries], order: DateOrder | None, photo_header: str | None, faults: Faults
+) -> ClaimManifest:
     claims: dict[tuple[str, str], ListedClaim] = {}
-    for table in tables:
-        if table.columns.keys() & NAMING or any(map(eotg_plot, _first_photos(table))):
-            _read_table(table, order, claims, faults)
+    set_aside: list[SetAside] = []
+    for entries in tables:
+        table, columns = entries.table, photo_columns(entries.table, photo_header)
+        first_photos = (
+            photo for row in table.rows[:50] for header in columns.judged for photo in photos_in(row, header)
+        )
+        if table.columns.keys() & NAMING or any(map(eotg_plot, first_photos)):
+            _read_table(entries, columns, order, claims, faults)
+            set_aside += _set_aside(entries, columns)
         else:
             message = f"{table.name} has no claim or plot column. Name yours with --column claim=HEADER."
             faults.add(Ambiguous(message, table.name, headers=table.headers))
     faults.raise_any()
-    if not claims:
-        raise BadInput(f"{tables[0].name} lists no claim.")
-    return ClaimManifest(tables[0].name, list(claims.values()))
+    name = tables[0].table.name
+    if not claims and not set_aside and any(entries.table.rows for entries in tables):
+        raise BadInput(f"{name} lists no claim.")
+    return ClaimManifest(name, list(claims.values()), set_aside=set_aside, shared_folder=tables[0].shared_folder)
 
 
 def _read_table(
-    table: Table, order: DateOrder | None, claims: dict[tuple[str, str], ListedClaim], faults: Faults
+    entries: Entries,
+    columns: PhotoColumns,
+    order: DateOrder | None,
+    claims: dict[tuple[str, str], ListedClaim],
+    faults: Faults,
 ) -> None:
-    photo_columns = _photo_columns(table)
-    if "submission" in table.columns and (geopoints := _holding(table, GEOPOINT.fullmatch)):
+    table = replace(entries.table, rows=[row for row in entries.table.rows if not entries.is_rejected(row)])
+    if "submission" in table.columns and (geopoints := columns_holding(table, GEOPOINT.fullmatch)):
         table.columns.setdefault("location", geopoints[0])
     dates = read_dates(table, ["date", "season_start", "season_end", "loss_reported"], order, faults, _is_yes_or_no)
     seasons = _seasons(table)
-    known = {*table.columns.values(), *photo_columns}
-    known -= {table.columns.get("submission"), table.columns.get("location"), table.columns.get("phone")}
+    known = {*table.columns.values(), *columns.judged, *columns.set_aside, SUBMISSION}
+    known -= {table.columns.get(name) for name in ("submission", "location", "phone")} - {SUBMISSION}
 
     def read_row(row: Row) -> None:
-        photos = [_reference(part) for header in photo_columns for part in _split(row.cells.get(header, ""))]
+        photos = [photo for header in columns.judged for photo in photos_in(row, header)]
         season = _text(table, row, "season") or _season_left_out(table, row, seasons)
         if not (name := _claim_name(table, row, photos, season)):
             return
         claim = claims.setdefault((name_key(name), normalise(season)), ListedClaim(name, season))
-        place = _place(table, row)
+        place, folder = _place(table, row), entries.folder_of(row)
         _merge_fields(claim, table, row, dates, place, photos)
         extra = {header: cell for header, cell in row.cells.items() if header not in known}
-        if not photo_columns:
+        if not columns.judged:
             claim.fields["extra"] = extra
-        for photo in photos or ([""] if photo_columns else []):
-            claim.photos[photo] = ListedPhoto(photo, row.line, dates.get(table.get(row, "date")), place, extra)
+        for photo in photos or ([""] if columns.judged else []):
+            # Each week's submission may well call its photo image.jpg.
+            if folder and photo and photo in claim.photos and claim.photos[photo].folder != folder:
+                photo = f"{folder}/{photo}"
+            claim.photos[photo] = ListedPhoto(photo, row.line, dates.get(table.get(row, "date")), place, extra, folder)
 
     for row in table.rows:
         try:
@@ -171,43 +201,11 @@ def _read_table(
             faults.add(error)
 
 
-def _first_photos(table: Table) -> list[str]:
-    return [_reference(row.cells.get(header, "")) for header in _photo_columns(table) for row in table.rows[:50]]
-
-
-def _photo_columns(table: Table) -> list[str]:
-    def is_twin(header: str) -> bool:
-        """Whether a column repeats another's photos.
-
-        KoboToolbox repeats each photo as a URL, and ACRE's tables give each a second name.
-        """
-        return (header.upper().endswith("_URL") and header[:-4] in table.headers) or normalise(header) == "new_name"
-
-    named = [table.columns["photo"]] if "photo" in table.columns else []
-    return named + [h for h in _holding(table, lambda cell: is_photo_name(_reference(cell))) if not is_twin(h)]
-
-
-def _holding(table: Table, fits: Callable[[str], object]) -> list[str]:
-    """The unknown columns whose cells all fit.
-
-    Survey forms name their questions freely, so a column with an unknown header is told by what it holds.
-    """
-    found = []
-    for header in (header for header in table.headers if header not in table.columns.values()):
-        cells = (cell for row in table.rows if not is_missing(cell := row.cells.get(header, "")))
-        if (first := next(cells, "")) and fits(first) and all(map(fits, cells)):
-            found.append(header)
-    return found
-
-
-def _split(cell: str) -> list[str]:
-    return [part for part in BETWEEN_PHOTOS.split(cell) if not is_missing(part)]
-
-
-def _reference(cell: str) -> str:
-    if re.match(r"https?://", cell, re.IGNORECASE):
-        return unquote(urlsplit(cell).path).rpartition("/")[2]
-    return cell.replace("\\", "/").removeprefix("./")
+def _set_aside(entries: Entries, columns: PhotoColumns) -> Iterator[SetAside]:
+    every_column = dict.fromkeys((*columns.judged, *columns.set_aside), "Its submission was rejected.")
+    for row in entries.table.rows:
+        for header, why in (every_column if entries.is_rejected(row) else columns.set_aside).items():
+            yield from (SetAside(photo, entries.folder_of(row), why) for photo in photos_in(row, header))
 
 
 def _text(table: Table, row: Row, name: str) -> str:
@@ -216,7 +214,9 @@ def _text(table: Table, row: Row, name: str) -> str:
         raise table.error(row, f"{table.columns[name]} is longer than {limits.NAME_CHARACTERS} characters.")
     if name in ("claim", "plot", "farmer", "payee") and re.fullmatch(r"\d[.,]\d+E\+\d+", text):
         raise table.error(row, f"a spreadsheet turned the id into {text}. Format the column as text and save again.")
-    return "" if text.casefold() in ("n/a", "#n/a", "null", "nan", "-") else text
+    if FORMULA_ERROR.fullmatch(text):
+        raise table.error(row, f"{table.columns[name]} is {text}, a formula's error. Mend the formula and save again.")
+    return "" if is_missing_text(text) or (name in ("sum_insured", "payee", "phone") and is_missing(text)) else text
 
 
 def _plot(table: Table, row: Row, photos: list[str]) -> str:
@@ -263,16 +263,25 @@ def _claim_name(table: Table, row: Row, photos: list[str], season: str) -> str:
 
 
 def _place(table: Table, row: Row) -> tuple[float, float] | None:
-    latitude, longitude = table.number(row, "latitude"), table.number(row, "longitude")
-    # A geopoint is two to four numbers. A location column may also hold a village's name, which is kept as given.
-    point = GEOPOINT.fullmatch(table.get(row, "location"))
-    if latitude is None and longitude is None and point:
-        latitude, longitude = float(point[1]), float(point[2])
+    latitude, longitude = _angle(table, row, "latitude"), _angle(table, row, "longitude")
+    # A location column may also hold a village's name, which is kept as given.
+    if latitude is None and longitude is None and (point := point_in(table.get(row, "location"))):
+        latitude, longitude = point
     if latitude is None or longitude is None:
         return None
     if abs(latitude) > 90 or abs(longitude) > 180:
         raise table.error(row, f"({latitude:g}, {longitude:g}) is not a latitude and longitude in degrees.")
     return known_place(latitude, longitude)
+
+
+def _angle(table: Table, row: Row, axis: str) -> float | None:
+    if is_missing(text := table.get(row, axis)):
+        return None
+    if (angle := degrees(text, axis)) is None:
+        raise table.error(
+            row, f"{table.columns[axis]} is {text!r}, which is not a {axis}. Write it in degrees, as -0.531."
+        )
+    return angle
 
 
 def _money(table: Table, row: Row) -> dict[str, Any]:
@@ -297,7 +306,7 @@ def _merge_fields(
     place: tuple[float, float] | None,
     photos: list[str],
 ) -> None:
-    complete = normalise(table.get(row, "complete"))
+    complete = "" if is_missing(table.get(row, "complete")) else normalise(table.get(row, "complete"))
     if complete not in YES | NO:
         raise table.error(row, f"{table.columns['complete']} is {table.get(row, 'complete')!r}. Write yes or no.")
     given: dict[str, Any] = {name: _text(table, row, name) for name in TEXT_FIELDS if name in table.columns}

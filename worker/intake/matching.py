@@ -29,8 +29,9 @@ class Candidates(NamedTuple):
     by_name_alone: bool = False
 
 
-def reference(photo: str, extra: dict[str, str], claim: str, plot: str | None) -> Reference:
-    return Reference(photo, (extra.get("_uuid"), claim, plot))
+def reference(photo: str, folder: str | None, extra: dict[str, str], claim: str, plot: str | None) -> Reference:
+    # KoboToolbox may put what an edit adds under the new _uuid.
+    return Reference(photo, (folder, extra.get("_uuid"), claim, plot))
 
 
 def find_candidates(rows: Sequence[Reference], keys: Iterable[str], prefix: str) -> list[Candidates]:
@@ -43,6 +44,10 @@ def find_candidates(rows: Sequence[Reference], keys: Iterable[str], prefix: str)
             for number, candidates in zip(numbers, among, strict=True):
                 found[number] = candidates
     return found
+
+
+def _parts(path: str) -> list[str]:
+    return [*comparable(path).split("/")[:-1], file_name(path)]
 
 
 class _Namesakes:
@@ -73,8 +78,8 @@ class _Namesakes:
 
     def _index(self) -> None:
         for key in self.keys:
-            parts = comparable(key).split("/")
-            self.by_path[comparable(key.removeprefix(self.prefix))].append(key)
+            parts = _parts(key)
+            self.by_path["/".join(_parts(key.removeprefix(self.prefix)))].append(key)
             for start in range(len(parts) - 1):
                 self.by_tail["/".join(parts[start:])].append(key)
             for folder in set(parts[max(0, self.prefix.count("/") - 1) : -1]):
@@ -87,7 +92,7 @@ class _Namesakes:
         """The files that a row names for sure: by its claim's folder, or by a path that may start above the source."""
         if self._is_exact_path(row):
             return [self.prefix + row.photo]
-        parts = comparable(row.photo).split("/")
+        parts = _parts(row.photo)
         if len(parts) > 1:
             tails = ["/".join(parts[start:]) for start in range(len(parts))]
             return self.by_tail.get(tails[0]) or next(

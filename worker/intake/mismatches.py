@@ -20,6 +20,7 @@ SHOWN = 20
 
 @dataclass(frozen=True)
 class Mismatches:
+    claims: int
     rows_without_photo: int
     photos_without_row: int
     first_rows: list[dict[str, Any]]
@@ -49,6 +50,7 @@ def mismatches(connection: Connection, source: Source, manifest: ClaimManifest) 
         .where(under(PLACES, source), PLACES.c.presence == StorageState.PRESENT, tie != GroupedBy.MANIFEST)
     )
     return Mismatches(
+        len(manifest.claims),
         count(connection, rows),
         count(connection, unlisted),
         [dict(row) for row in connection.execute(rows.limit(SHOWN)).mappings()],

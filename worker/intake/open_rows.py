@@ -41,6 +41,7 @@ class OpenRow(NamedTuple):
     bucket: str
     prefix: str
     photo: str
+    folder: str | None
     imported_at: datetime
     extra: dict[str, str]
     photo_id: int | None
@@ -63,7 +64,7 @@ def meet_open_rows(connection: Connection, source: Source, keys: Sequence[str]) 
     meetings, rivals_for = Meetings(), defaultdict(list)
     open_rows = _load(connection, source, keys) if keys else []
     for (bucket, prefix), rows in map_reduce(open_rows, lambda row: (row.bucket, row.prefix)).items():
-        references = [reference(row.photo, row.extra, row.claim_name, row.plot) for row in rows]
+        references = [reference(row.photo, row.folder, row.extra, row.claim_name, row.plot) for row in rows]
         root = prefix if bucket else source.prefix
         found = find_candidates(references, [key for key in keys if key.startswith(root)], root)
         spoken_for = set() if bucket else _in_claims_folders(connection, source, keys)
@@ -135,6 +136,7 @@ def _names_a_folder(connection: Connection, keys: Sequence[str]) -> sa.ColumnEle
     return sa.or_(
         in_values(connection, manifest_rows.c.photo, tails),
         in_values(connection, sa.func.lower(manifest_rows.c.photo, type_=sa.Text), map(str.lower, tails)),
+        in_values(connection, manifest_rows.c.folder, folders),
         in_values(connection, manifest_rows.c.extra["_uuid"].as_string(), folders),
         in_values(connection, claims.c.search_name, folders),
         in_values(connection, claims.c.plot_key, folders),

@@ -12,7 +12,7 @@ from schemas.errors import BadInput, TooLarge
 from schemas.labels import Fate
 from schemas.responses import UploadItem
 from worker.images.errors import Unreadable
-from worker.storage.archive import Archive, plain_path
+from worker.storage.archive import PIECE, Archive, join_parts, plain_path
 from worker.storage.names import PHOTO_SIGNATURE, is_litter, is_photo_name, is_table_name
 
 LONGEST_PATH, LONGEST_NAME = 600, 245
@@ -65,18 +65,19 @@ def _parts(files: Files, contents: Contents) -> Iterator[Part]:
         file.seek(0)
         return file.read(most)
 
-    zips = sum(name.lower().endswith(".zip") for name, _ in files)
+    archives = []
     for name, file in files:
-        if not name.lower().endswith(".zip"):
+        if not name.lower().endswith(".zip") and not PIECE.fullmatch(name):
             yield Part(plain_path(name) or "photo", file.seek(0, 2), partial(read, file))
             continue
         try:
-            archive = Archive(file, name)
+            archives.append(Archive(file, plain_path(name)))
         except BadInput as error:
             contents.leave_out(plain_path(name), Fate.REFUSED, str(error))
-            continue
+    downloads = join_parts(archives)
+    for archive in downloads:
         # Two ZIP files with the same folder names must not merge their claims.
-        folder = f"{plain_path(name)[:-4]}/" if zips > 1 else ""
+        folder = f"{archive.name[:-4]}/" if len(downloads) > 1 else ""
         for member in archive.files(""):
             yield Part(folder + member.key, member.size, partial(archive.read, member.key, None), is_packed=True)
 

@@ -33,6 +33,7 @@ from worker.intake.open_rows import ANY_SOURCE
 from worker.intake.places import load_places, under
 from worker.intake.reading import THREADS, FileReader
 from worker.intake.receipts import store_receipt
+from worker.intake.setting_aside import files_aside
 from worker.intake.surveys import is_manifest, parse_manifest
 from worker.intake.unpacking import Contents, Files, Part, unpack
 from worker.spreadsheets.dates import DateOrder
@@ -87,7 +88,12 @@ def receive_upload(db: Database, settings: Settings, files: Files, told: Instruc
     stored = [StoredFile(source.prefix + path, sha, part.size) for path, (sha, part) in sorted(contents.photos.items())]
     reader = UploadReader(settings, {source.prefix + path: part for path, (_, part) in contents.photos.items()})
     intake = Intake(reader, source, fresh=len(stored) <= MOST_FRESH)
-    receipt = import_manifest(db, intake, manifest, stored, sender) if manifest else Receipt()
+    aside = files_aside(manifest, stored, source.prefix)
+    receipt = import_manifest(db, intake, manifest, aside.matchable, sender) if manifest else Receipt()
+    stored = [file for file in stored if file.key not in aside.why]
+    for key, why in aside.why.items():
+        del contents.photos[path := key.removeprefix(source.prefix)]
+        contents.leave_out(path, Fate.SKIPPED, why)
     if told.claim and receipt.erased:
         raise Conflict(f"Claim {told.claim.name} or its photos were erased. Give another claim or season.")
     for some in in_whole_folders(stored):
@@ -125,7 +131,9 @@ def manifest_of_upload(contents: Contents, told: Instructions) -> ClaimManifest 
     for table in sorted(tables, key=lambda table: len(table.path)):
         if is_for_one_claim:
             contents.leave_out(table.path, Fate.SKIPPED, "The upload names its claim, so it needs no manifest.")
-        elif table.is_packed and not is_manifest(table.path, table.read(table.size), told.columns):
+        elif (table.is_packed or "/" in table.path) and not is_manifest(
+            table.path, table.read(table.size), told.columns
+        ):
             contents.leave_out(table.path, Fate.SKIPPED, "It lists no claims and no photos.")
         else:
             contents.tables.append(table)

@@ -83,7 +83,7 @@ class Filters:
             photos.c.state == self.state if self.state else None,
             photos.c.flags != "" if self.flagged else None,
             photos.c.received_at >= self.since if self.since else None,
-            photos.c.received_at < self.until if self.until else None,
+            photos.c.received_at <= self.until if self.until else None,
         )
         return [condition for condition in wanted if condition is not None]
 

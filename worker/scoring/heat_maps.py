@@ -3,13 +3,15 @@
 import logging
 from typing import NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
+from PIL import Image
 
 from schemas.errors import BadInput
 from schemas.tables.ledger import heat_maps, photos
 from worker.db.database import Query
 from worker.db.rows import fetch_all, select_row
-from worker.inference.loading import LoadedPhoto
+from worker.inference.loading import WHOLE, Box, LoadedPhoto
 from worker.inference.occlusion import occlusion_map
 from worker.scoring.pools.processes import BatchFailed
 from worker.scoring.queue.leases import Scope
@@ -20,6 +22,7 @@ from worker.storage.base import Address, Gone
 log = logging.getLogger(__name__)
 
 MAPS_A_TURN = 4
+FRAMED_CELLS = 32
 
 
 class Request(NamedTuple):
@@ -61,7 +64,21 @@ def _draw(scorer: Scorer, request: Request) -> list[list[float]]:
         if not isinstance(photo, LoadedPhoto):
             raise photo
         with blaming_photos(model):
-            return occlusion_map(model, photo.views) if photo.views else []
+            return _in_its_frame(occlusion_map(model, photo.views), photo.box) if photo.views else []
     except (BadInput, Gone, BatchFailed) as error:
         log.warning("Photo %d gets no heat map: %s", request.photo_id, error, extra={"photo_id": request.photo_id})
         return []
+
+
+def _in_its_frame(grid: list[list[float]], box: Box) -> list[list[float]]:
+    """The map of a photo that fills only part of a screenshot, as a map of the whole."""
+    if box == WHOLE:
+        return grid
+    left, top, right, bottom = (round(FRAMED_CELLS * side) for side in box)
+    whole = Image.new("F", (FRAMED_CELLS, FRAMED_CELLS))
+    whole.paste(
+        Image.fromarray(np.array(grid, np.float32)).resize((right - left, bottom - top), Image.Resampling.BILINEAR),
+        (left, top),
+    )
+    cells: list[list[float]] = np.asarray(whole, float).round(2).tolist()
+    return cells

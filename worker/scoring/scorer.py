@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from schemas.errors import CropclaimError, Unavailable
 from schemas.settings import Settings
+from worker.cores import usable_cores
 from worker.db.database import Database
 from worker.inference.cascade import Judgement
 from worker.inference.loading import LoadedPhoto
@@ -23,7 +24,7 @@ from worker.policy.current import active_rules
 from worker.policy.rules import ActiveRules
 from worker.scoring.commit import Results, Scored
 from worker.scoring.pools.decoders import Decoders, Pending
-from worker.scoring.pools.processes import BatchFailed, usable_cores
+from worker.scoring.pools.processes import BatchFailed
 from worker.scoring.queue import leases
 from worker.scoring.queue.heartbeat import Heartbeat, free_dead_leases
 from worker.scoring.queue.leases import QueuedPhoto
@@ -38,6 +39,8 @@ CPU_BATCH, GPU_BATCH = 96, 384
 CPU_LANGUAGE_BATCH = 16
 BATCHES_IN_FLIGHT = 2
 CORES_A_COMMITTER = 4
+# Each holds database connections.
+MOST_COMMITTERS = 8
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Scorer:
             # Imported here so that the decoders start while faiss loads.
             from worker.scoring.pools.commit_pool import CommitPool
 
-            usual = max(2, usable_cores() // CORES_A_COMMITTER) if runtime.on_gpu else 0
+            usual = min(MOST_COMMITTERS, max(2, usable_cores() // CORES_A_COMMITTER)) if runtime.on_gpu else 0
             size = usual if settings.recorders is None else settings.recorders
             self.commits = helpers.enter_context(closing(CommitPool(db, settings, size)))
             if not runtime.name.startswith("torch-cpu"):

@@ -6,8 +6,9 @@ from datetime import date, datetime, timedelta
 from typing import Literal
 
 from schemas.errors import Ambiguous
+from worker.spreadsheets.cells import is_missing
 from worker.spreadsheets.faults import Faults
-from worker.spreadsheets.reading import Table, is_missing
+from worker.spreadsheets.reading import Table
 
 DateOrder = Literal["dmy", "mdy"]
 DAY_MONTH_YEAR = re.compile(r"(\d{1,2})([/.\- ]) ?(\d{1,2})\2 ?(\d{4}|\d{2})\.?(?:[ T,].*)?")

@@ -12,6 +12,7 @@ PHOTO_SUFFIXES = (
 LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information"}
 UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
 PHOTO_SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|....ftyp(hei[cxms]|m[is]f1|avi[fs])", re.DOTALL)
+NAMESAKE = re.compile(r" \(namesake [0-9a-f]{8}\)")
 EOTG_PLOT = re.compile(r"L\d+F\d+C\d+S(\d+)[IR]p|\d+_(?:initial|repeat)_\d+_(\d+)_", re.IGNORECASE)
 
 
@@ -44,7 +45,12 @@ def comparable(path: str) -> str:
 
 def file_name(path: str) -> str:
     """The form in which file names are matched. Like a survey server, it drops punctuation and puts _ for spaces."""
-    return re.sub(r"[^-\w.]", "", posixpath.basename(comparable(path)).replace(" ", "_"))
+    return re.sub(r"[^-\w.]", "", NAMESAKE.sub("", posixpath.basename(comparable(path))).replace(" ", "_"))
+
+
+def as_namesake(path: str, checksum: str) -> str:
+    """A path of its own for one of several files that share one. `file_name` still takes them for namesakes."""
+    return f" (namesake {checksum})".join(posixpath.splitext(path))
 
 
 def eotg_plot(path: str) -> str | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from schemas.errors import BadInput, NotFound
 from schemas.settings import Settings
-from worker.storage.archive import ArchiveBucket
+from worker.storage.archive import IS_PIECE, PIECE, ArchiveBucket, first_part
 from worker.storage.base import Bucket, WritableBucket
 from worker.storage.folder import FolderBucket, key_of, path_of
 
@@ -54,9 +54,11 @@ def parse_source(written: str) -> Source:
         return folder_source(path)
     if not path.exists():
         raise NotFound(f"There is no folder or file {written}.")
+    if PIECE.fullmatch(path.name):
+        raise BadInput(f"{path.name} {IS_PIECE}")
     if path.suffix.lower() != ".zip":
         raise BadInput(f"{written} is a file. Give the folder that holds the photos, or a ZIP of them.")
-    return Source(ZIP + key_of(path), "")
+    return Source(ZIP + key_of(first_part(path)), "")
 
 
 def folder_source(path: Path) -> Source:

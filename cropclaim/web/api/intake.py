@@ -6,7 +6,7 @@ from datetime import date as Day
 from typing import Literal
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -32,6 +32,8 @@ router = APIRouter(tags=["intake"])
 
 
 class UploadFields(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     claim: Name = Field("", description="Puts every photo in this claim. Without it, a manifest or folders decide.")
     claim_id: RowId | None = Field(None, description="Adds every photo to the stored claim with this number.")
     season: Name = ""

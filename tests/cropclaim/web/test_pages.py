@@ -9,6 +9,7 @@ from starlette.datastructures import FormData
 from cropclaim.web.pages.rule_fields import FIELDS, as_typed
 from cropclaim.web.pages.rule_forms import with_form
 from schemas.policy import Policy
+from tests.support.desk import Desk
 from tests.support.ledger import DARK
 from tests.support.pictures import texture
 from worker.review.appealing import appeal
@@ -65,12 +66,12 @@ def test_each_roles_refusals(client_of, role, refused):
     assert statuses == {request: 403 if request in refused else 200 for request in requests}
 
 
-def test_an_auditor_downloads_an_evidence_pack_and_a_blind_supervisor_cannot(ledger, client_of):
-    ledger.policy(audit_share=1, least_audit_share=1)
-    ledger.complete({"c": 0.9})
+def test_an_auditor_downloads_an_evidence_pack_and_a_blind_supervisor_cannot(any_database, client_of):
+    Desk(any_database).arrive({"c": ["drought"]}, audit=True)
     assert client_of("supervisor").get("/claims/1/evidence.zip").status_code == 403
     assert (
-        "claim.json" in zipfile.ZipFile(BytesIO(client_of("auditor").get("/claims/1/evidence.zip").content)).namelist()
+        "claim.json"
+        in zipfile.ZipFile(BytesIO(client_of("auditor", "reader").get("/claims/1/evidence.zip").content)).namelist()
     )
 
 

@@ -39,7 +39,7 @@ def test_a_claim_is_found_by_part_of_any_name_and_a_whole_name_comes_first(found
 
 
 def test_a_correction_is_searched(ledger, found):
-    ledger.do(correct_claim, 1, Correction(farmer_name="Amina"), "test")
+    ledger.do(correct_claim, 1, Correction(farmer_name="Amina", farmer="F1"), "test")
     assert (found("amin"), found("zoe")) == (["00417"], [])
 
 

@@ -32,7 +32,8 @@ def test_a_second_opinion_goes_to_another_person_who_cannot_see_the_first(ledger
     ledger.policy(second_opinion_share=1)
     ledger.answer(people[0], "c", "healthy")
     assert ledger.next(people[0]) is None
-    assert view_claim(ledger.db, people[1], ledger.next(people[1])).history == []
+    shown = view_claim(ledger.db, people[1], ledger.next(people[1]))
+    assert shown.history and not shown.answers and not any("found it" in step.text for step in shown.history)
 
 
 def test_an_appeal_needs_a_different_person(ledger, people):

@@ -1,3 +1,4 @@
+from schemas.labels import Role
 from worker.review.viewing import view_claim
 
 
@@ -13,11 +14,7 @@ def test_someone_who_saw_the_models_answer_cannot_give_the_audit(ledger, later):
     refresh_due(ledger.db)
     assert ledger.status("c")[0] == "assessed" and ledger.next(a) is None
     hidden = view_claim(ledger.db, b, ledger.next(b))
-    assert (hidden.blind, hidden.suggestion, hidden.assessment, hidden.score, hidden.history) == (
-        True,
-        None,
-        None,
-        None,
-        [],
-    )
+    assert hidden.blind and hidden.history and "drought" not in hidden.model_dump_json()
+    assert (hidden.suggestion, hidden.assessment, hidden.score, hidden.payment) == (None, None, None, None)
+    assert "drought" in view_claim(ledger.db, ledger.user("c", Role.AUDITOR), hidden.id).model_dump_json()
     assert ledger.answer(b, "c", "damaged").blind

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from worker.cores import usable_cores
 from worker.inference.bundle import Bundle
 from worker.inference.runtimes import Array, expert_inputs
 
@@ -36,6 +37,8 @@ class OpenVinoRuntime:
         self.name, self.is_coarse = f"openvino-{precision}", precision == "bf16"
         # One photo a request: as fast as batches on a CPU, and no score depends on its neighbours in the batch.
         config = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
+        # By itself it would start a thread for each of the host's cores, whatever a container's quota.
+        config["INFERENCE_NUM_THREADS"] = usable_cores()
         files = [file for stage in STAGES if (file := folder / f"{stage}.xml").exists()]
         self.queues = [openvino.AsyncInferQueue(core.compile_model(file, "CPU", config)) for file in files]
 

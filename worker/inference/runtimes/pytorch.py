@@ -16,11 +16,11 @@ log = logging.getLogger(__name__)
 
 
 class TorchRuntime:
-    is_coarse = False
-
     def __init__(self, bundle: Bundle, device: torch.device, exact: bool) -> None:
         self.device, self.on_gpu = device, device.type == "cuda"
-        self.half = self.on_gpu and not exact
+        self.half = self.is_coarse = self.on_gpu and not exact
+        # From Ampere on, float32 convolutions would otherwise round to TF32, which is as coarse as float16.
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
         self.name = f"torch-{device.type}-{'f16' if self.half else 'f32'}"
         self.most = 256 if self.on_gpu else 16
         network = load_network(bundle)

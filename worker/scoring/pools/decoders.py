@@ -8,9 +8,10 @@ from more_itertools import chunked
 
 from schemas.errors import CropclaimError
 from schemas.settings import Settings
+from worker.cores import usable_cores
 from worker.inference.loading import LoadedPhoto
 from worker.scoring.pools.fetching import FETCHES_AT_ONCE, fetch_and_load, start_decoder
-from worker.scoring.pools.processes import SPAWN, TIMEOUT_SECONDS, BatchFailed, Pool, usable_cores
+from worker.scoring.pools.processes import SPAWN, TIMEOUT_SECONDS, BatchFailed, Pool
 from worker.storage.base import Address
 
 Pending = list[Future[list[LoadedPhoto | CropclaimError]]]

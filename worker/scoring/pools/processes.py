@@ -17,10 +17,6 @@ SPAWN = multiprocessing.get_context("spawn")
 TIMEOUT_SECONDS = 120
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class BatchFailed(Exception):
     """A step of scoring failed in a way that any photo in hand may have caused."""
 

@@ -14,7 +14,7 @@ export function clearFaults(form) {
  * @returns {string[]}
  */
 export function markFields(form, { detail, problems, fields }) {
-  if (!fields) return problems ?? [detail];
+  if (!fields) return problems ?? [capital(detail)];
   const inputs = findAll(".field [name]", HTMLElement, form);
   const unplaced = [];
   for (const [name, why] of Object.entries(fields)) {

@@ -12,6 +12,7 @@ import { Shelf } from "./stored.js";
  * @property {string[]} replaces The keys of the answers that it corrects. The server may or may not have got them.
  * @property {"sending" | "waiting" | "blocked" | "correcting" | "refused"} state
  * @property {import("./server.js").Problem} [problem]
+ * @property {boolean} [isInvalid] It was refused for what it says, and not for what has happened to the claim.
  */
 
 const RETRY_MS = 5000;
@@ -97,6 +98,7 @@ async function send({ claim, key, replaces, body }) {
   if (ok) remove(claim);
   else if (status === 401) keep({ ...current, state: "blocked", problem: { detail: SIGNED_OUT } });
   else if (status === 403) keep({ ...current, state: "blocked", problem });
-  else if (status >= 400 && status < 500) keep({ ...current, state: "refused", problem });
+  else if (status >= 400 && status < 500)
+    keep({ ...current, state: "refused", problem, isInvalid: status === 400 || status === 422 });
   else keep({ ...current, state: "waiting" });
 }

@@ -122,7 +122,7 @@ def test_marks_crop_and_stage_are_shown_again_and_a_marked_photo_reaches_retakes
     page.fill("[name=stage]", "flowering")
     press(page, "Enter")
     page.goto(desk.page_of("c"))
-    expect(page.locator("#timeline button").first).to_contain_text("Retake")
+    expect(page.locator("#timeline [data-name^=healthy]")).to_contain_text("Retake")
     expect(page.locator("#findings")).to_contain_text(re.compile("Maize.*Flowering.*jpg: Retake", re.DOTALL))
     page.goto("/retakes")
     expect(row(page, "taken again")).to_contain_text("healthy-")

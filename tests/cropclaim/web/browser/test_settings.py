@@ -23,7 +23,7 @@ def save_policy(page, **typed):
 
 def test_the_policy_is_in_peoples_units_and_shows_every_fault_beside_its_field(desk, visit):
     (page := visit("boss")).goto("/policy")
-    expect(page.get_by_label("Recall floor %")).to_have_value("95")
+    expect(page.get_by_role("textbox", name="Recall floor %")).to_have_value("95")
     expect(page.locator("[name=recalibrate_seconds] option:checked")).to_have_text("Week")
     save_policy(page, recall_floor="0.9", quiet_days="soon", far_km="2,5", season_name="LR26")
     expect(page.locator(".fault")).to_contain_text(["whole of each row", "Write a number", "at least 50%"])

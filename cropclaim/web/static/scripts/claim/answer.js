@@ -61,7 +61,7 @@ export function startAnswering(form, viewer) {
 
     const text = `Your answer was: ${answer.summary}. ${stateInWords(answer)}`;
     clearFaults(form);
-    if (answer.state === "refused" && answer.problem?.fields) {
+    if (answer.problem && answer.state === "refused" && answer.isInvalid) {
       tell(["It was not saved.", ...markFields(form, answer.problem)].join(" "));
     } else if (isNews && (answer.state === "refused" || answer.state === "blocked")) lookAgain(text).focus();
     else tell(text);
