@@ -29,6 +29,8 @@ AWS = {
     "AWS_SECRET_ACCESS_KEY": SECRETS["S3_SECRET_KEY"],
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
+    # So that a test with no S3 server of its own cannot reach Amazon's. Nothing can listen on port 0.
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:0",
 }
 
 

@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from worker.images.fingerprint import SIDE
@@ -26,7 +27,8 @@ CELLS = 4
 def same_picture(one: bytes, other: bytes) -> bool:
     if one == other:
         return True
-    (fixed_levels, rough_fixed), (levels, rough_moving) = _decoded(one), _decoded(other)
+    rows = min(len(_levels(one)), len(_levels(other)))
+    (fixed_levels, rough_fixed), (levels, rough_moving) = _decoded(one, rows), _decoded(other, rows)
     guesses = [(*_rough_alignment(rough_fixed, rough_moving[:, ::way]), levels[:, ::way]) for way in (1, -1)]
     correlation, warp, moving_levels = max(guesses, key=lambda guess: guess[0])
     if correlation < LEAST_ROUGH_CORRELATION:
@@ -40,9 +42,14 @@ def same_picture(one: bytes, other: bytes) -> bool:
 
 # A typical photo is a candidate for many others.
 @lru_cache(maxsize=1024)
-def _decoded(thumbnail: bytes) -> tuple[NDArray[np.uint8], Plane]:
-    """The thumbnail, and its rough texture with strong edges damped, so that a skyline counts no more than leaves."""
-    levels = np.asarray(JpegImageFile(io.BytesIO(thumbnail)))
+def _levels(thumbnail: bytes) -> NDArray[np.uint8]:
+    return np.asarray(JpegImageFile(io.BytesIO(thumbnail)))
+
+
+@lru_cache(maxsize=1024)
+def _decoded(thumbnail: bytes, rows: int) -> tuple[NDArray[np.uint8], Plane]:
+    """The top rows, and their rough texture with strong edges damped, so that a skyline counts no more than leaves."""
+    levels = np.asarray(Image.fromarray(_levels(thumbnail)[:rows]).resize((SIDE, SIDE)))
     plane = levels.astype(np.float64)
     sharp, blurred = _smoothing(ROUGH_SIDE, 0.6), _smoothing(ROUGH_SIDE, 1.3)
     texture = sharp @ plane @ sharp.T - blurred @ plane @ blurred.T

@@ -33,10 +33,11 @@ class Fingerprint:
     thumbnail: bytes
 
 
-def fingerprint(image: Image.Image) -> Fingerprint:
+def fingerprint(image: Image.Image, visible: float = 1.0) -> Fingerprint:
+    """Where a panel hides the bottom of the photo, the thumbnail has only the `visible` share of its rows."""
     small = shrink(image)
     thumbnail = io.BytesIO()
-    small.getchannel(0).save(thumbnail, "JPEG", quality=85, optimize=True)
+    small.getchannel(0).crop((0, 0, SIDE, int(visible * SIDE))).save(thumbnail, "JPEG", quality=85, optimize=True)
     projection = _projection()
     code = (describe(small) - projection["mean"]) @ projection["matrix"]
     return Fingerprint(code.astype("<f2").tobytes(), thumbnail.getvalue())

@@ -16,6 +16,8 @@ SAMPLES = 64
 FLAT, DISTINCT = 7, 14
 # How much of the picture a photo fills at least, each way, and how much of it a panel covers at most.
 LEAST_SHARE, MOST_PANEL = 0.2, 0.38
+# Compression blurs this many lines at an edge.
+MARGIN = 2
 CAMERA_SHAPES = np.array([1, 5 / 4, 4 / 3, 3 / 2, 16 / 9])
 
 
@@ -35,13 +37,20 @@ def find_framing(image: Image.Image) -> Framing | None:
         if (inner := _inside_bands(grey, box)) == box:
             break
         box = inner
-    left, top, right, bottom = box
-    if top == 0 and bottom == grey.height and left == 0 and right == grey.width:
+    if box == whole:
         edge = _shaded_panel(grey)
-        return Framing((0, 0, grey.width, edge), True) if edge else None
-    is_one_band = sum(side != edge for side, edge in zip(box, whole, strict=True)) == 1 and right - left == grey.width
-    is_panel = is_one_band and bottom - top >= (1 - MOST_PANEL) * grey.height
-    return Framing(box, is_panel and _off_shape(*grey.size) < _off_shape(right - left, bottom - top))
+        if not edge or not _has_writing(grey, edge):
+            return None
+        return Framing((0, 0, grey.width, edge), _off_shape(*grey.size) <= _off_shape(grey.width, edge + MARGIN))
+    left, top, right, bottom = box
+    if (left, top, right) != whole[:3]:
+        return Framing(box, False)
+    # Flood water is flat and has a straight edge too, and must stay in the picture.
+    if not _has_writing(grey, bottom):
+        return None
+    off_shape = _off_shape(*grey.size)
+    is_camera_shaped = off_shape < 0.004 and off_shape < _off_shape(right, bottom + MARGIN)
+    return Framing(box, is_camera_shaped and bottom >= (1 - MOST_PANEL) * grey.height)
 
 
 def uncovered(image: Image.Image, framing: Framing) -> Image.Image:
@@ -49,8 +58,8 @@ def uncovered(image: Image.Image, framing: Framing) -> Image.Image:
     inside = image.crop(framing.box)
     if not framing.hides_photo:
         return inside
-    _, top, _, bottom = framing.box
-    return Image.fromarray(np.pad(np.asarray(inside), ((top, image.height - bottom), (0, 0), (0, 0)), "symmetric"))
+    hidden_rows = image.height - inside.height
+    return Image.fromarray(np.pad(np.asarray(inside), ((0, hidden_rows), (0, 0), (0, 0)), "symmetric"))
 
 
 def _inside_bands(grey: Image.Image, box: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
@@ -89,7 +98,7 @@ def _band(lines: Levels, colour: Levels, flatness: NDArray[np.float64]) -> int:
         beyond = flatness[edge + 3 : edge + 3 + int(LEAST_SHARE * count)]
         is_frame_again = (beyond >= 0.95) & (np.abs(colour[edge + 3 : edge + 3 + len(beyond)] - colour[edge]) <= 4)
         if is_frame_again.mean() < 0.1 and (flatness[edge + 3 :] < 0.6).sum() >= LEAST_SHARE * count / 2:
-            return int(edge) + 2
+            return int(edge) + MARGIN
     return 0
 
 
@@ -102,6 +111,17 @@ def _shaded_panel(grey: Image.Image) -> int | None:
     above, below = (blocks[:-4] + blocks[1:-3]) / 2, (blocks[3:-1] + blocks[4:]) / 2
     shares = np.maximum((below + 4 < 0.75 * above).mean(axis=1), (259 - below < 0.75 * (255 - above)).mean(axis=1))
     return start + int(shares.argmax()) + 1 if shares.max() >= 0.7 else None
+
+
+def _has_writing(grey: Image.Image, top: int) -> bool:
+    """Whether what lies under this row has light letters on a dark ground, or dark on light."""
+    panel = np.asarray(grey, np.int16)[top + 2 * MARGIN :]
+    if not panel.size:
+        return False
+    ground = np.median(panel)
+    is_ink = panel > max(ground + 60, 150) if ground < 128 else panel < min(ground - 60, 130)
+    is_stroke = np.abs(panel[:, 2:] - panel[:, :-2]) > 40
+    return bool((is_ink[:, 1:-1] & is_stroke).mean() > 0.002 and is_ink.mean() < 0.35)
 
 
 def _off_shape(width: int, height: int) -> float:

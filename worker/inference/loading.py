@@ -50,7 +50,8 @@ def load_photo(
     on_gpu = reduced is not None
     if reason := retake_reason(views[0], picture.width, picture.height):
         return LoadedPhoto(sha256, too_poor(reason), views, picture.capture, None, on_gpu)
-    return LoadedPhoto(sha256, None, views, picture.capture, fingerprint(whole_photo), on_gpu, greenness(views[0]), box)
+    recognisable = fingerprint(whole_photo, visible=picture.image.height / whole_photo.height)
+    return LoadedPhoto(sha256, None, views, picture.capture, recognisable, on_gpu, greenness(views[0]), box)
 
 
 def _without_frame(data: bytes, at_least: int, reduced: Image.Image | None) -> tuple[Picture, Image.Image, Box]:

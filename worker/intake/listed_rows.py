@@ -1,13 +1,15 @@
 """Stores a manifest's rows for photos, and drops the earlier rows that it corrects."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
+import sqlalchemy as sa
 from more_itertools import map_reduce
 from sqlalchemy import Connection
 
-from schemas.tables.ledger import manifest_rows
+from schemas.tables.ledger import manifest_rows, photos
+from worker.claims.refresh import refresh_claims
 from worker.db.bulk import insert_each
 from worker.db.database import in_values
 from worker.db.rows import fetch_all, select_row
@@ -15,6 +17,7 @@ from worker.intake.finding import MatchedManifest
 from worker.intake.manifest import ClaimManifest
 from worker.intake.planning import Plan
 from worker.storage.names import file_name
+from worker.storage.sources import Source
 
 
 class StoredRow(NamedTuple):
@@ -54,6 +57,21 @@ def store_rows(
     if dropped:
         connection.execute(manifest_rows.delete().where(in_values(connection, manifest_rows.c.id, dropped)))
     insert_each(connection, manifest_rows, list(rows.values()))
+
+
+def date_photos(connection: Connection, source: Source, claim_id: int, day: date, at: datetime) -> None:
+    """Gives a date to the photos that an upload added to a stored claim."""
+    shared: dict[str, Any] = {"claim_id": claim_id, "bucket": source.bucket, "prefix": source.prefix}
+    connection.execute(manifest_rows.delete().filter_by(**shared))
+    shared |= {"manifest": "upload", "imported_at": at, "date": day, "extra": {}}
+    added = sa.select(*photos.c["id", "key"]).filter_by(claim_id=claim_id, bucket=source.bucket)
+    rows = [
+        shared | {"photo": key.removeprefix(source.prefix), "name": file_name(key), "line": line, "photo_id": photo_id}
+        for line, (photo_id, key) in enumerate(connection.execute(added), 1)
+        if key.startswith(source.prefix)
+    ]
+    insert_each(connection, manifest_rows, rows)
+    refresh_claims(connection, {claim_id})
 
 
 def _row(plan: Plan, photo: str, photo_of: Mapping[str, int], earlier: StoredRow | None) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from worker.db.database import Database, in_values
 from worker.intake.delivery import Intake, Receipt
 from worker.intake.importing import Sender, import_manifest
 from worker.intake.ledger import enter
+from worker.intake.listed_rows import date_photos
 from worker.intake.listing import MOST_FRESH, in_whole_folders
 from worker.intake.manifest import ClaimManifest, ListedClaim, ListedPhoto
 from worker.intake.mismatches import unmatched_rows
@@ -100,6 +101,8 @@ def receive_upload(db: Database, settings: Settings, files: Files, told: Instruc
         receipt.add(enter(db, intake, some, told.claim_id))
 
     with db.write() as connection:
+        if told.claim_id and told.photo_date:
+            date_photos(connection, source, told.claim_id, told.photo_date, began)
         items = [*contents.left_out, *_photo_items(connection, source, contents, manifest, began)]
         items += [UploadItem(name=table.path, fate=Fate.MANIFEST) for table in contents.tables]
         holders = {item.claim_id for item in items if item.claim_id}

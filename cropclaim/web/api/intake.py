@@ -58,7 +58,7 @@ class UploadFields(BaseModel):
 
     def instructions(self) -> Instructions:
         fields = self.model_dump(include=set(ClaimAttributes.model_fields) - {"season"}, exclude_defaults=True)
-        if not self.claim and (fields or self.season or self.complete or self.date):
+        if not self.claim and (fields or self.season or self.complete or (self.date and not self.claim_id)):
             raise BadFields({"claim": "the other details need the claim that they describe"})
         if self.claim and self.claim_id:
             raise BadFields({"claim_id": "give either this or `claim`"})

@@ -99,3 +99,13 @@ def test_an_answer_that_arrives_after_its_correction_is_refused(ledger, client_o
     assert client.post(path, json=corrected, headers={"Idempotency-Key": "b", "Replaces-Keys": "a"}).status_code == 201
     assert client.post(path, json=answer, headers={"Idempotency-Key": "a"}).status_code == 409
     assert ledger.sql("SELECT finding FROM assessments") == [("escalate",)]
+
+
+@pytest.mark.parametrize("query", ["staus=open", "status=opn", "reason=nonsense"])
+def test_a_filter_that_is_not_known_is_refused(client_of, query):
+    assert client_of("admin").get(f"/api/claims?{query}").status_code in (400, 422)
+
+
+@pytest.mark.parametrize("path", ["/claims?q=%00", "/api/claims?region=%00", "/%00", "/queue?region=a%00"])
+def test_a_null_in_a_url_is_no_server_error(client_of, path):
+    assert client_of("admin").get(path).status_code < 500

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from schemas import limits
+from tests.support import pictures
 from tests.support.pictures import texture
 
 
@@ -85,3 +86,25 @@ def test_a_receipt_follows_its_photos_and_forgets_their_names_with_them(ledger, 
 
 def test_photos_cannot_be_added_to_a_claim_that_is_not_there(upload):
     assert "no claim" in upload(("a.jpg", texture(1)), claim_id="7")["detail"]
+
+
+def test_a_file_that_is_also_a_folders_name(upload):
+    assert upload(zipped("a.jpg", "a.jpg/b.jpg"))["new"] == 2
+
+
+def test_an_upload_gives_its_photos_a_date_and_can_correct_it(ledger, upload):
+    upload(("a.jpg", texture(1)), claim="C1", date="2026-04-01")
+    for day in ("2026-04-09", "2026-04-08"):
+        upload(("b.jpg", texture(2)), claim_id=ledger.claim("C1").id, date=day)
+    dates = ledger.sql("SELECT date FROM manifest_rows WHERE photo_id IS NOT NULL ORDER BY date")
+    assert [str(day) for (day,) in dates] == ["2026-04-01", "2026-04-08"]
+
+
+def test_a_field_that_is_not_known_is_refused(ledger, upload):
+    assert "farmr" in str(upload(("a.jpg", texture(1)), claim="C1", farmr="F1"))
+    assert ledger.sql("SELECT count(*) FROM photos") == [(0,)]
+
+
+def test_an_unrelated_table_among_the_photos_is_skipped(upload):
+    receipt = upload(("x.zip", pictures.zipped({"C1/a.jpg": texture(1), "rainfall.csv": "day,mm\n1,4\n"})))
+    assert (receipt["new"], receipt["skipped"]) == (1, ["rainfall.csv"])

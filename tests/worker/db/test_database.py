@@ -1,8 +1,8 @@
 import pytest
 import sqlalchemy as sa
 
-from schemas.errors import Unavailable
-from worker.db.database import lock
+from schemas.errors import BadInput, Unavailable
+from worker.db.database import lock, open_database
 
 
 def test_a_writer_that_falls_silent_loses_its_locks(product, postgres):
@@ -12,3 +12,9 @@ def test_a_writer_that_falls_silent_loses_its_locks(product, postgres):
         with db.write() as other:
             lock(other, "intake")
         silent.execute(sa.select(1))
+
+
+def test_an_sqlite_without_returning_is_refused(product, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(BadInput, match=r"3\.35 or newer"):
+        open_database(product.settings)

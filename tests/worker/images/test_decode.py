@@ -130,3 +130,23 @@ def test_previews_are_small_and_carry_no_metadata():
     data = saved(noise, exif=exif({Base.Make: "Secret"}, gps=(1, 2, 3)), comment="Secret", xmp=b"Secret")
     assert len(preview(data)) <= 60_000
     assert all(b"Secret" not in made and b"Exif" not in made for made in (preview(data), large(data)))
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("trailer", [b"", b"\0" * 999, b"\0\0\x01\x0aImage_UTC\xff\x9d\x01SEFT"])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(progressive, trailer):
+    whole = saved(IMAGE, progressive=progressive)
+    assert np.array_equal(load_photo(whole[:-2] + trailer, [224]).views, load_photo(whole, [224]).views)
+    assert "cut off" in load_photo(whole[: len(whole) * 9 // 10] + trailer, [224]).verdict.reason
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        *(exif(taken=text) for text in ("2026-04-14 09:41:00", "2026/04/14 09:41", "2026-04-14T09:41:00+03:00")),
+        exif({Base.DateTime: "2026:04:14 09:41:00"}, taken="0000:00:00 00:00:00"),
+        exif({Base.DateTimeOriginal: "2026:04:14 09:41:00"}),
+    ],
+)
+def test_a_date_in_another_spelling_or_tag(block):
+    assert f"{load_photo(saved(IMAGE, exif=block), [224]).capture.taken_at:%F %R}" == "2026-04-14 09:41"
