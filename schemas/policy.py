@@ -46,9 +46,7 @@ class Policy(Terms):
         100, ge=4, le=10**6, description="Assessed claims from which a candidate is first fitted"
     )
 
-    retention_days: int | None = Field(
-        None, ge=1, le=36500, description="Age at which a settled claim's personal data is erased"
-    )
+    retention_days: int | None = Field(None, ge=1, description="Age at which a settled claim's personal data is erased")
     review_minutes: float = Field(2, gt=0, le=600, description="Minutes that one review takes")
     weekly_hours: float = Field(40, gt=0, description="Agronomist-hours available in a week")
 

@@ -1,5 +1,6 @@
 """Runs the web server and, where there is no broker, a worker beside it."""
 
+import gc
 import logging
 import multiprocessing
 import signal
@@ -24,6 +25,8 @@ from worker.policy.registry import active_bundle
 log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 5
+# After each of its queries a request waits this long for a busy thread to yield. Python's own 5 ms adds up to a pause.
+SWITCH_SECONDS = 0.0005
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -50,6 +53,9 @@ def run_server(settings: Settings, listener: socket.socket) -> None:
     config = uvicorn.Config(
         create_app(db, settings), log_config=None, server_header=False, timeout_graceful_shutdown=10
     )
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # What is loaded by now stays for good, and a collection that walked it would stall every request.
+    gc.freeze()
     log.info("The review desk is at http://%s:%d", *listener.getsockname()[:2])
     # Uvicorn raises the signal again once it has stopped. As an exit, it lets the worker finish its batch.
     for stopping in (signal.SIGTERM, signal.SIGINT):

@@ -26,6 +26,7 @@ def upgrade() -> None:
     _fill_search_text()
     for column in ("season", "insured_crop", "region"):
         op.create_index(f"claims_{column}_ix", "claims", [column])
+    op.create_index("claims_counts_ix", "claims", ["reason", "status", "photos"])
     _add_receipts()
     op.execute("DELETE FROM credentials WHERE user_id IN (SELECT id FROM users WHERE disabled)")
     expire = sa.text("UPDATE credentials SET expires_at = :then WHERE expires_at IS NULL")

@@ -70,6 +70,8 @@ claims = Table(
     Column("refreshed_at", Moment),
     # Cleared by each change, and numbered by the next reader of the feed.
     Column("feed_position", BigInteger, index=True),
+    # Counting claims by status then reads no row.
+    Index("claims_counts_ix", "reason", "status", "photos"),
     partial_index("claims_retakes_ix", "id", where="retakes IS NOT NULL"),
 )
 

@@ -232,7 +232,10 @@ def _postgres(written: str) -> Engine:
         url.set(drivername="postgresql+psycopg2"),
         connect_args={name: value for name, value in timeouts.items() if name not in url.query},
         pool_pre_ping=True,
-        max_overflow=40,
+        # A connection past these is closed after each use, and opening one costs more than a request.
+        pool_size=15,
+        max_overflow=30,
+        pool_use_lifo=True,
         hide_parameters=True,
     )
 

@@ -48,7 +48,9 @@ class SimilarPhotos:
         if not photo.embedding or not (index := self._index(photo.bundle)).photos:
             return []
         found: dict[int, SimilarPhoto] = {}
-        for row in np.argsort(-(index.vectors @ _vectors([photo.embedding])[0]))[:200]:
+        # Not a matrix product: BLAS's threads would go on spinning after it, on the cores that serve other requests.
+        likeness = np.einsum("ij,j->i", index.vectors, _vectors([photo.embedding])[0])
+        for row in np.argsort(-likeness)[:200]:
             other = index.photos[row]
             if other.claim_id not in (photo.claim_id, *found) and len(found) < most:
                 label = other.photo_labels.get(other.id, other)

@@ -88,3 +88,8 @@ def test_retention_spares_a_claim_until_a_month_after_it_is_paid(office, later):
     assert erasure.erase_expired(office.db, office.settings) == 0
     later(days=31)
     assert erasure.erase_expired(office.db, office.settings) == 1
+
+
+def test_a_retention_longer_than_the_calendar_erases_nothing(office):
+    office.policy(retention_days=10**20)
+    assert erasure.erase_expired(office.db, office.settings) == 0
