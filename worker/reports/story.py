@@ -136,7 +136,7 @@ def _statuses(connection: Connection, claim_id: int) -> Iterator[Step]:
         )
     events = sa.select(claim_events).where(claim_events.c.claim_id == claim_id).order_by(claim_events.c.id)
     for event in fetch_all(connection, ClaimEventRow, events):
-        text, gist = f"The claim became {_spoken(event.status)}. {REASON_WORDS[event.reason]}", None
+        text, gist = f"Status: {_spoken(event.status)}. {REASON_WORDS[event.reason]}", None
         if event.tau_version_id and event.certificate_group:
             text, gist = text + _certificate(version_numbered(connection, event.tau_version_id), event), text
         is_models = event.reason in (*MODELS_REASONS, Reason.CLEARED, Reason.FAST_TRACK, Reason.REVOKED)
