@@ -1,6 +1,7 @@
 """No container engine is needed: the compose file's own commands and settings run as plain processes."""
 
 import json
+import re
 import subprocess
 import sys
 import sysconfig
@@ -132,4 +133,6 @@ def test_the_wheel_works_outside_the_checkout(product, tmp_path):
     assert product.score(write(tmp_path / "in", {"c/1.jpg": plot(1)}))["c/1.jpg"]["state"] == "decided"
     product.run("explain", "c", "--pack", "pack.zip")
     product.serve(free_port())
-    assert b"/static/desk.css" in urllib.request.urlopen(f"{product.url}/sign-in").read()
+    page = urllib.request.urlopen(f"{product.url}/sign-in").read().decode()
+    style = re.search(r'href="(/static/[^"]+\.css)"', page)[1]
+    assert urllib.request.urlopen(product.url + style).headers.get_content_type() == "text/css"

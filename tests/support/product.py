@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from worker.db.database import open_database
 SHARED = ROOT.parent / "shared" / "data"
 # Loaded by every Python process that is given this folder: see sitecustomize.py there.
 TRAPS = str(Path(__file__).with_name("traps"))
+UNDERSTOOD = re.compile(r"\AUnderstood .*\n(  .*\n|Warning: .*\n)+")
 
 
 class Product:
@@ -82,10 +84,11 @@ class Product:
         return json.loads(self.run(*arguments, "--json"))
 
     def refusal(self, *arguments):
-        """The one line with which a command fails."""
+        """The one line with which a command fails, after what it says of any data set that it read."""
         done = self.attempt(*arguments)
-        assert done.returncode == 1 and len(done.stderr.splitlines()) == 1, done.stderr
-        return done.stderr
+        said = UNDERSTOOD.sub("", done.stderr)
+        assert done.returncode == 1 and len(said.splitlines()) == 1, done.stderr
+        return said
 
     def score(self, source, *arguments):
         """The rows of `score --out`, by photo."""
