@@ -56,7 +56,8 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, most: int) ->
     del packed.CRC
     with archive.open(packed) as file:
         data = _unpacked(file, member, min(most, member.file_size))
-    if most >= member.file_size and zlib.crc32(data) != member.CRC:
+    has_ended = len(data) < most or most >= member.file_size
+    if has_ended and zlib.crc32(data) != member.CRC:
         raise zipfile.BadZipFile
     return data
 

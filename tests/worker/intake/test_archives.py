@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from inflate64 import Deflater
 
+from schemas import limits
 from schemas.errors import BadInput
 from tests.support.ledger import Ledger
 from tests.support.pictures import zipped
@@ -86,4 +87,13 @@ def test_a_damaged_archive_is_refused_or_gives_the_right_bytes(method, changes):
         data[place % len(data)] = byte
     with suppress(BadInput, Unreadable):
         archive = Archive(io.BytesIO(data), "x.zip")
-        assert all(archive.read(key, None, 999) == b"a photo's bytes " * 9 for key in archive.members)
+        assert all(archive.read(key, None, limits.PHOTO_BYTES) == b"a photo's bytes " * 9 for key in archive.members)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_member_that_ends_before_its_stated_size_is_still_checked(method):
+    archive = Archive(io.BytesIO(SMALL[method]), "x.zip")
+    member = archive.members["C1/a.jpg"].info
+    member.file_size, member.CRC = 5000, 0
+    with pytest.raises(Unreadable):
+        archive.read("C1/a.jpg", None, 999)

@@ -150,6 +150,6 @@ cell = st.text(st.characters(categories=["L", "N", "P", "Zs"]) | st.sampled_from
 )
 def test_no_input_crashes_the_reader(data):
     try:
-        assert claims(data)
+        assert "" not in claims(data)
     except BadInput as error:
         assert "m.csv" in str(error)
