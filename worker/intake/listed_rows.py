@@ -15,6 +15,7 @@ from worker.db.database import in_values
 from worker.db.rows import fetch_all, select_row
 from worker.intake.finding import MatchedManifest
 from worker.intake.manifest import ClaimManifest
+from worker.intake.places import under
 from worker.intake.planning import Plan
 from worker.storage.names import file_name
 from worker.storage.sources import Source
@@ -64,11 +65,10 @@ def date_photos(connection: Connection, source: Source, claim_id: int, day: date
     shared: dict[str, Any] = {"claim_id": claim_id, "bucket": source.bucket, "prefix": source.prefix}
     connection.execute(manifest_rows.delete().filter_by(**shared))
     shared |= {"manifest": "upload", "imported_at": at, "date": day, "extra": {}}
-    added = sa.select(*photos.c["id", "key"]).filter_by(claim_id=claim_id, bucket=source.bucket)
+    added = sa.select(*photos.c["id", "key"]).where(photos.c.claim_id == claim_id, under(photos, source))
     rows = [
         shared | {"photo": key.removeprefix(source.prefix), "name": file_name(key), "line": line, "photo_id": photo_id}
         for line, (photo_id, key) in enumerate(connection.execute(added), 1)
-        if key.startswith(source.prefix)
     ]
     insert_each(connection, manifest_rows, rows)
     refresh_claims(connection, {claim_id})

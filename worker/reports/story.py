@@ -1,7 +1,8 @@
 """A claim's whole history in plain words: who or what decided each step, and on what."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,22 +30,24 @@ def story(connection: Connection, claim_id: int) -> dict[str, Any]:
     status = claim["status"].replace("_", " ")
     made, key_of = _decisions(connection, claim_id), _photo_keys(connection, claim_id)
     used = {decision.tau_version_id for decision in made} | {claim["tau_version"]}
+    steps = steps_of(connection, claim_id, answers_of(connection, claim_id))
     return {
         "headline": f"Claim {claim['claim']} is {status}. {REASON_WORDS[claim['reason']]}{flags}",
         "account": account_in_words(load_claim(connection, claim_id)),
         "claim": dict(claim),
-        "steps": [step.model_dump(include={"at", "text"}) for step in steps_of(connection, claim_id)],
+        "steps": [step.model_dump(include={"at", "text"}) for step in steps],
         "decisions": [decision._asdict() | {"key": key_of[decision.photo_id]} for decision in made],
         "tau_versions": [version_numbered(connection, i).model_dump(mode="json") for i in sorted(filter(None, used))],
     }
 
 
-def steps_of(connection: Connection, claim_id: int) -> list[Step]:
+def steps_of(connection: Connection, claim_id: int, answers: Sequence[GivenAnswer]) -> list[Step]:
     """A claim's own steps, and the findings and payments of each claim that it was split from or merged with."""
-    parts = (_photos, identity_steps, _people, payment_steps, _statuses)
+    parts = (_photos, identity_steps, partial(_people, answers=answers), payment_steps, _statuses)
     steps = [step for part in parts for step in part(connection, claim_id)]
     for other_id in sorted({link.other_id for link in links_of(connection, claim_id)}):
-        theirs = (*_people(connection, other_id), *payment_steps(connection, other_id))
+        people = _people(connection, other_id, answers_of(connection, other_id))
+        theirs = (*people, *payment_steps(connection, other_id))
         steps += [step.model_copy(update={"text": f"On claim #{other_id}: {step.text}"}) for step in theirs]
     return sorted(steps, key=lambda step: step.at)
 
@@ -87,8 +90,8 @@ def _judged(decision: DecisionRow) -> str:
     return text
 
 
-def _people(connection: Connection, claim_id: int) -> Iterator[Step]:
-    for answer in answers_of(connection, claim_id):
+def _people(connection: Connection, claim_id: int, answers: Sequence[GivenAnswer]) -> Iterator[Step]:
+    for answer in answers:
         who = f"{answer.author or 'The fast track'} {_finding(answer)}"
         who += f" ({_occasion(answer)})" if answer.author else ""
         crop = ", ".join(filter(None, (answer.crop, answer.stage)))

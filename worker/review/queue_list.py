@@ -99,9 +99,8 @@ def answered_today(connection: Connection, user: User | None = None) -> int:
 
 def claims_held(connection: Connection, user: User) -> dict[int, str]:
     """The names of the claims that this person is reviewing, by number."""
-    held = (queue.locked_by == user.id, queue.locked_until > clock.now(), ~queue.reserved)
-    found = connection.execute(sa.select(claims.c.id, claims.c.name).join(review_queue).where(*held).limit(10))
-    return {row.id: row.name for row in found}
+    held = sa.select(claims.c.id, claims.c.name).join(review_queue).where(_is_held_by(user.id))
+    return {row.id: row.name for row in connection.execute(held.limit(10))}
 
 
 def filter_choices(connection: Connection) -> dict[str, list[str]]:
@@ -109,15 +108,18 @@ def filter_choices(connection: Connection) -> dict[str, list[str]]:
     return {name: distinct_values(connection, queue[name]) for name in ("region", "crop", "reason")}
 
 
+def _is_held_by(person: int | sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    return sa.and_(queue.locked_by == person, queue.locked_until > clock.now(), ~queue.reserved)
+
+
 def _rows(filters: QueueFilters) -> Query:
-    holding = sa.and_(users.c.id == queue.locked_by, queue.locked_until > clock.now(), ~queue.reserved)
     query = sa.select(
         *queue["claim_id", "task", "reason", "priority", "deadline", "rank", "region", "crop"],
         claims.c.name.label("claim"),
         claims.c.photos.label("photo_count"),
         users.c.name.label("locked_by"),
     )
-    return filtered(query.select_from(review_queue.join(claims).outerjoin(users, holding)), filters)
+    return filtered(query.select_from(review_queue.join(claims).outerjoin(users, _is_held_by(users.c.id))), filters)
 
 
 def _position(cursor: str) -> tuple[int, date, float, int]:

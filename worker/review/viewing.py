@@ -79,6 +79,7 @@ def _detail(connection: Connection, context: ClaimContext, withheld: Withheld) -
         summary.reason = Reason.AUDIT
     if withheld.answers:
         summary.assessment, summary.payment = None, None
+    answers = answers_of(connection, claim.id)
     others = load_claims(connection, {relation.other_id for relation in context.relations})
     name_of = {other.id: other.name for other in others}
     suggestion = None if blind else context.suggestion
@@ -98,10 +99,10 @@ def _detail(connection: Connection, context: ClaimContext, withheld: Withheld) -
         impression=None if blind else impression(context.scored),
         missing_photos=context.facts.missing,
         photos=_photos(connection, context, blind),
-        answers=[one for one in answers_of(connection, claim.id) if not withheld.hides(kind_of(one))],
+        answers=[one for one in answers if not withheld.hides(kind_of(one))],
         appeals=[] if withheld.answers or not context.appeals else appeals_of(connection, claim.id),
         answers_withheld=withheld.answers,
-        history=[step for step in steps_of(connection, claim.id) if not withheld.hides(step.kind)],
+        history=[step for step in steps_of(connection, claim.id, answers) if not withheld.hides(step.kind)],
     )
 
 

@@ -1,5 +1,3 @@
-import io
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -20,10 +18,7 @@ def upload(client_of):
 
 
 def zipped(*names):
-    with zipfile.ZipFile(archive := io.BytesIO(), "w") as packed:
-        for name in names:
-            packed.writestr(name, texture(len(name)))
-    return "x.zip", archive.getvalue()
+    return "x.zip", pictures.zipped({name: texture(len(name)) for name in names})
 
 
 def test_a_zips_folders_are_claims_and_sending_it_again_adds_nothing(upload):
